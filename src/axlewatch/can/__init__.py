@@ -1,0 +1,1 @@
+"""CAN: frames, log formats, the baseline, the checks and the simulator."""

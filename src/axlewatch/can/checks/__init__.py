@@ -1,0 +1,28 @@
+"""The checks, one a file. docs/detection.md describes each under its name."""
+
+from axlewatch.can.checks import (
+    address_claim,
+    bus_errors,
+    checksum,
+    counter,
+    diagnostics,
+    flood,
+    fuzzing,
+    j1939_commands,
+    j1939_transport,
+    length,
+    new_bits,
+    new_ids,
+    silence,
+    surplus,
+)
+
+# In the order they run: a check may read the marks that earlier ones set on a frame.
+CHECKS = tuple(
+    module.CHECK
+    for module in (
+        *(length, checksum, surplus, counter, new_bits, silence),
+        *(diagnostics, j1939_commands, j1939_transport, address_claim, flood, fuzzing, new_ids, bus_errors),
+    )
+)
+REASONS = tuple(reason for check in CHECKS for reason in check.reasons)

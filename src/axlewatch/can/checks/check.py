@@ -1,0 +1,65 @@
+"""The contract of a check."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from axlewatch.can.baseline import Baseline
+from axlewatch.can.frames import MAX_BUSES
+from axlewatch.can.traffic import slot_count
+from axlewatch.core.compiled import Array, Table
+from axlewatch.core.evidence import Reason, Tally
+from axlewatch.core.units import SECOND
+
+MAX_FINDINGS_PER_FRAME = 3
+
+
+@dataclass(frozen=True)
+class Check:
+    """A check is a kernel `inspect(frames, payload, streams, out, *state)` that returns how many findings it wrote.
+
+    It sees each frame once and in order, keeps all that it remembers in `state`, and numbers its findings' reasons
+    by their place in `reasons`. That is why any batching gives the same result.
+    """
+
+    name: str
+    description: str
+    reasons: tuple[Reason, ...]
+    inspect: Callable[..., int]
+    start: Callable[[Baseline], tuple[Any, ...]] = lambda baseline: ()
+    # A kernel `finish(last_frames, streams, out, *state)` for what is still undecided; it gets one frame per bus.
+    finish: Callable[..., int] | None = None
+
+
+def per_stream(baseline: Baseline, fields: Any) -> Table:
+    return np.zeros(len(baseline.streams), np.dtype(fields, align=True))
+
+
+def per_slot(baseline: Baseline, fields: Any) -> Table:
+    return np.zeros(slot_count(baseline), np.dtype(fields, align=True))
+
+
+def per_bus(fields: Any) -> Table:
+    return np.zeros(MAX_BUSES, np.dtype(fields, align=True))
+
+
+def integers(names: str) -> list[tuple[str, str]]:
+    return [(name, "i8") for name in names.split()]
+
+
+def j1939_buses(baseline: Baseline) -> Array:
+    return np.array([bus.j1939 for bus in baseline.buses] + [False] * (MAX_BUSES - len(baseline.buses)))
+
+
+def j1939_sources(baseline: Baseline) -> Array:
+    """[bus, address]: whether the baseline has a cyclic stream from it."""
+    cyclic = baseline.streams[baseline.streams["cyclic"]]
+    sources = np.zeros((MAX_BUSES, 256), np.bool_)
+    sources[cyclic["bus"], cyclic["key"] & 0xFF] = True
+    return sources
+
+
+def per_second(tally: Tally) -> float:
+    return (tally.count - 1) * SECOND / max(tally.last - tally.first, 1)

@@ -1,0 +1,68 @@
+"""A rolling counter repeats, runs backwards, or jumps further than lost frames can explain."""
+
+from typing import Any
+
+from axlewatch.can.baseline import MAX_COUNTERS
+from axlewatch.can.checks.check import Check, integers, per_stream
+from axlewatch.can.traffic import CROWDED, FIRST, NO_DATA, RESUMED
+from axlewatch.core.compiled import Array, Record, Table, helper, kernel
+from axlewatch.core.evidence import Facts, Family, Reason, note
+from axlewatch.core.units import SECOND, counted
+
+_STEPS_TO_ARM = 4
+_ISOLATED_AFTER = 4  # good steps
+
+
+@helper
+def _follows(stream: Record, field: int, previous: int, value: int, gap: int) -> bool:
+    step, modulus = stream.counter_step[field], stream.counter_modulus[field]
+    if value - previous == step or value - previous + modulus == step:
+        return True
+    # Each cycle that passed unseen may have used up a step.
+    for steps in range(2, min((gap + stream.period // 2) // max(stream.period, 1), modulus) + 1):
+        if (value - previous - steps * step) % modulus == 0:
+            return True
+    return False
+
+
+@kernel
+def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: Table) -> int:
+    count = 0
+    for at in range(len(frames)):
+        frame = frames[at]
+        if frame.slot >= len(streams) or streams[frame.slot].counters == 0:
+            continue
+        stream, state = streams[frame.slot], states[frame.slot]
+        if frame.length != stream.length or frame.marks & NO_DATA:
+            continue
+        gap, follows = frame.now - state.time, False
+        for field in range(stream.counters):
+            value = payload[at, stream.counter_byte[field]] >> stream.counter_shift[field] & stream.counter_mask[field]
+            follows = follows or _follows(stream, field, state.value[field], value, gap)
+            state.value[field] = value
+        state.time = frame.now
+        if frame.marks & FIRST or gap > max(SECOND, 4 * stream.period):
+            state.good = state.armed = 0  # a sender that starts up may hold its counter for a while
+        elif follows:
+            state.good += 1
+            state.armed |= state.good >= _STEPS_TO_ARM
+        elif not frame.marks & (RESUMED | CROWDED):  # with surplus frames about, the surplus check says whose fault
+            if state.armed:
+                count = note(out, count, at, frame, 0, 0.04 if state.good >= _ISOLATED_AFTER else 0.2, 0)
+            state.good = 0
+    return count
+
+
+def _explain(facts: Facts) -> str:
+    learned: Any = facts.learned
+    where = f"byte {learned['counter_byte'][0]}, modulo {learned['counter_modulus'][0]}"
+    return f"{facts.name} broke its rolling counter ({where}) in {counted(facts.own.count, 'frame')}"
+
+
+CHECK = Check(
+    "counter",
+    "a rolling counter that stops counting",
+    (Reason("broken-counter", "counter", Family.INJECTION, _explain),),
+    _inspect,
+    lambda baseline: (per_stream(baseline, [*integers("time good armed"), ("value", "i8", MAX_COUNTERS)]),),
+)

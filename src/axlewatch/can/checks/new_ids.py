@@ -1,0 +1,122 @@
+"""One ID that is not in the baseline. It is a novelty unless it carries random payloads, or comes alone and stays."""
+
+from typing import Any
+
+import numpy as np
+
+from axlewatch.can.baseline import Baseline
+from axlewatch.can.checks.check import Check, integers, per_bus, per_slot
+from axlewatch.can.frames import MAX_BUSES
+from axlewatch.can.traffic import AFTER_GAP, DIALOGUE, FIRST, NO_DATA
+from axlewatch.core.compiled import Array, Record, Table, count_bits, helper, kernel
+from axlewatch.core.evidence import Facts, Family, Reason, note
+from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND, counted, spoken
+
+TOGETHER = 1500 * MILLISECOND
+_START = 2 * SECOND
+_PAUSE = 2 * SECOND
+_STAYS_STEADY, _FRAMES_STEADY = 2 * SECOND, 10
+_STAYS_ERRATIC, _FRAMES_ERRATIC = 5 * SECOND, 30
+_NEW, _LONE, _RANDOM = range(3)
+
+
+def _start(baseline: Baseline) -> tuple[Any, ...]:
+    streams = baseline.streams
+    buses = per_bus(integers("now started woke_at waker has_opaque"))
+    buses["woke_at"] = LONG_AGO
+    buses["has_opaque"] = np.bincount(streams["bus"], streams["opaque"].any(axis=1), MAX_BUSES) > 0
+    return per_slot(baseline, integers("last gap word appeared since run steady alone random")), buses
+
+
+@helper
+def _wakes(slot: int, frame: Record, bus: Record, states: Table) -> None:
+    states[slot].alone = frame.now - bus.woke_at > TOGETHER or bus.waker == slot
+    if not states[slot].alone:
+        states[bus.waker].alone = False
+    bus.woke_at, bus.waker = frame.now, slot
+
+
+@helper
+def _is_scrambled(before: int, after: int, length: int) -> bool:
+    width, unchanged = min(length, 8), 0
+    for byte in range(width):
+        unchanged += (before ^ after) >> 8 * byte & 0xFF == 0
+    return width >= 4 and unchanged <= width // 8 and count_bits(before ^ after) >= 3 * width
+
+
+@kernel
+def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: Table, buses: Table) -> int:
+    count = 0
+    for at in range(len(frames)):
+        frame = frames[at]
+        now, bus, state = frame.now, buses[frame.bus], states[frame.slot]
+        if frame.marks & AFTER_GAP and now - bus.now > SECOND:
+            bus.started = now
+        bus.now, gap = now, now - (bus.started if frame.marks & FIRST else state.last)
+        state.last = now
+        if frame.slot < len(streams):
+            if gap > _START and streams[frame.slot].cyclic and gap > 3 * streams[frame.slot].period:
+                _wakes(frame.slot, frame, bus, states)
+            continue
+        if frame.slot < len(streams) + MAX_BUSES:
+            continue
+        if frame.marks & FIRST:
+            state.appeared, state.alone, state.random, state.run = now - bus.started, False, 0, 0
+            if not frame.marks & DIALOGUE:
+                count = note(out, count, at, frame, _NEW, 0.0, 0)
+                _wakes(frame.slot, frame, bus, states)
+        if frame.marks & (DIALOGUE | NO_DATA):
+            continue
+        if state.run == 0 or gap > _PAUSE:
+            state.since, state.run, state.steady = now, 0, 0
+        state.run += 1
+        on_cycle = 3 * abs(gap - state.gap) < gap
+        state.steady += on_cycle
+        stayed, steady = now - state.since, 10 * state.steady >= 7 * (state.run - 2)
+        lone = state.alone and state.appeared > max(_START, 3 * stayed // state.run)
+        if lone:
+            if steady:
+                persists = stayed >= _STAYS_STEADY and state.run >= _FRAMES_STEADY
+            else:
+                persists = stayed >= _STAYS_ERRATIC and state.run >= _FRAMES_ERRATIC
+            count = note(out, count, at, frame, _LONE, 1.0 if persists else 0.0, 0)
+        if frame.marks & FIRST:
+            count = note(out, count, at, frame, _RANDOM, 0.0, 0)
+        elif _is_scrambled(state.word, frame.word, frame.length):
+            # An encrypted message keeps a cycle and wakes with its ECU.
+            weight = 0.3 if lone or not (on_cycle or (steady and state.run > 3)) else 0.0 if bus.has_opaque else 0.05
+            count = note(out, count, at, frame, _RANDOM, weight, 0)
+            state.random = 8
+        elif state.random:
+            count = note(out, count, at, frame, _RANDOM, -0.4, 0)
+            state.random -= 1
+        state.word, state.gap = frame.word, gap
+    return count
+
+
+def _sent(facts: Facts) -> str:
+    return f"{counted(facts.blamed.count, 'frame')} in {spoken(facts.blamed.last - facts.blamed.first)}"
+
+
+CHECK = Check(
+    "new IDs",
+    "an unknown ID with random payloads, or one that appears alone in mid-drive and stays",
+    (
+        Reason("new-id", "new-ids", Family.NOVELTY, _sent, novelty="appeared for the first time"),
+        Reason(
+            "lone-id",
+            "unknown-id",
+            Family.INJECTION,
+            lambda facts: f"{facts.name} is not in the baseline, appeared alone in mid-drive and sent {_sent(facts)}",
+        ),
+        Reason(
+            "random-payloads",
+            "fuzzing",
+            Family.INJECTION,
+            lambda facts: f"{facts.name} is not in the baseline and sent random payloads: {_sent(facts)}",
+            memory=10 * SECOND,
+        ),
+    ),
+    _inspect,
+    _start,
+)

@@ -1,0 +1,107 @@
+"""The one streaming path from frames to incidents. Any batching of the same frames gives the same result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from axlewatch.can.baseline import Baseline
+from axlewatch.can.checks import CHECKS, REASONS
+from axlewatch.can.checks.check import MAX_FINDINGS_PER_FRAME
+from axlewatch.can.explaining import incident_of, novelties_of
+from axlewatch.can.frames import MAX_BUSES, Frames
+from axlewatch.can.traffic import FRAME, Traffic, slot_count
+from axlewatch.core.compiled import Array, Table
+from axlewatch.core.evidence import FINDING, NO_FRAME
+from axlewatch.core.grouping import Case, Docket
+from axlewatch.core.incident import Incident, Novelty
+from axlewatch.core.weighing import Scales
+
+_STEP_FRAMES = 16_384  # small enough that every check finds the frames still in the CPU's cache
+_HEADROOM = 2  # proof needs this many times the evidence that the baseline itself reached
+_SAME_BUSES = np.arange(MAX_BUSES, dtype=np.uint8)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What one batch settled."""
+
+    scores: Array  # 0 to 1 for each frame of the batch, from the past alone; 0.5 or more is proof
+    flagged: Array  # numbers of the frames blamed, counted from the stream's first; they may lie in earlier batches
+    incidents: list[Incident]  # those that have ended
+
+
+class Detector:
+    def __init__(self, baseline: Baseline, *, judge_from: int = 0, measuring: bool = False) -> None:
+        """Frames before number `judge_from` only warm the checks up. `measuring` gathers `peaks` and proves nothing."""
+        self.baseline = baseline
+        self.traffic = Traffic(baseline)
+        self.bus_names = [bus.name for bus in baseline.buses]
+        self._judge_from = judge_from
+        self._states = [check.start(baseline) for check in CHECKS]
+        self._usual = np.zeros((self.traffic.first_stranger + 1, len(REASONS)), np.float32)
+        for column, reason in enumerate(REASONS):
+            self._usual[:-1, column] = baseline.peaks.get(reason.name, 0)
+        limits = np.full_like(self._usual, np.inf) if measuring else np.maximum(1, _HEADROOM * self._usual)
+        self._scales = Scales(REASONS, limits, slot_count(baseline), MAX_BUSES)
+        self._docket = Docket(REASONS, slot_count(baseline), MAX_BUSES)
+        self._rows = np.empty(_STEP_FRAMES, FRAME)
+        self._findings = np.empty(len(CHECKS) * MAX_FINDINGS_PER_FRAME * _STEP_FRAMES, FINDING)
+        self._sweeps: list[Incident] = []
+
+    def feed(self, frames: Frames, bus_map: Array = _SAME_BUSES) -> Progress:
+        """`bus_map` turns the batch's bus numbers into the baseline's."""
+        scores, flagged, cases = np.empty(len(frames), np.float32), [], []
+        for start in range(0, len(frames), _STEP_FRAMES):
+            step = frames[start : start + _STEP_FRAMES]
+            rows = self.traffic.prepare(step, bus_map, self._rows)
+            flagged += self._settle(self._run(rows, step.payload), rows)
+            scores[start : start + len(step)] = rows["score"]
+            cases += self._docket.close(self.traffic.clocks["now"])
+        scores[: max(0, self._judge_from - (self.traffic.count - len(frames)))] = 0
+        return self._progress(scores, flagged, cases)
+
+    def finish(self) -> Progress:
+        """Decide what was waiting for more frames, and close every incident."""
+        rows = np.zeros(MAX_BUSES, FRAME)
+        rows["now"], rows["shift"] = self.traffic.clocks["now"], self.traffic.clocks["shift"]
+        rows["bus"], rows["number"] = _SAME_BUSES, self.traffic.count
+        flagged = self._settle(self._run(rows, None), rows)
+        return self._progress(np.zeros(0, np.float32), flagged, self._docket.close())
+
+    def novelties(self) -> list[Novelty]:
+        return novelties_of(self._scales, self.traffic, self._usual, self._sweeps, self.bus_names)
+
+    def peaks(self) -> dict[str, Array]:
+        """By reason, the most evidence that each stream and bus has gathered; above zero if it had any finding."""
+        tracks = self._scales.tracks[: self.traffic.first_stranger]
+        peaks = np.where(tracks["count"] > 0, np.maximum(tracks["peak"], 1e-6), 0).astype(np.float32)
+        return {reason.name: peaks[:, column] for column, reason in enumerate(REASONS)}
+
+    def _run(self, rows: Table, payload: Array | None) -> Table:
+        count = first_reason = 0
+        streams = self.baseline.streams
+        for check, state in zip(CHECKS, self._states, strict=True):
+            out = self._findings[count:]
+            if payload is not None:
+                written = check.inspect(rows, payload, streams, out, *state)
+            else:
+                written = check.finish(rows, streams, out, *state) if check.finish else 0
+            if written:
+                out["reason"][:written] += first_reason
+            count, first_reason = count + written, first_reason + len(check.reasons)
+        return self._findings[:count]
+
+    def _settle(self, findings: Table, rows: Table) -> list[Array]:
+        if self._judge_from and len(findings):
+            about = np.where(findings["frame"] == NO_FRAME, rows["number"][findings["at"]], findings["frame"])
+            findings = findings[about >= self._judge_from]
+        flagged = []
+        for verdicts in self._scales.weigh(findings, rows) if len(findings) else ():
+            self._docket.file(verdicts)
+            flagged.append(verdicts["frame"][(verdicts["frame"] != NO_FRAME) & ~verdicts["repeat"]])
+        return flagged
+
+    def _progress(self, scores: Array, flagged: list[Array], cases: list[Case]) -> Progress:
+        incidents = [incident_of(case, self.baseline, self.bus_names) for case in cases]
+        self._sweeps += [incident for incident in incidents if len(incident.ids) > 1]
+        return Progress(scores, np.concatenate([np.zeros(0, np.int64), *flagged]), incidents)

@@ -1,0 +1,1 @@
+"""Fit each stream's rules to attack-free frames, one kind of rule a file."""

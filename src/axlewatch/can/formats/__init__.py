@@ -1,0 +1,1 @@
+"""Log formats, one a file. `reader.LogReader` recognises them by content."""

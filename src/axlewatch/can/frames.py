@@ -1,0 +1,79 @@
+"""CAN frames as columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from axlewatch.core.compiled import Array
+
+EXTENDED, REMOTE, ERROR, FD, BIT_RATE_SWITCH, ERROR_PASSIVE = (1 << bit for bit in range(6))
+
+MAX_BUSES = 32
+MAX_STANDARD_ID = 0x7FF
+MAX_EXTENDED_ID = 0x1FFFFFFF
+CLASSIC_BYTES, FD_BYTES = 8, 64
+LENGTH_OF_CODE = np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 20, 24, 32, 48, 64], np.uint8)
+CODE_OF_LENGTH = np.searchsorted(LENGTH_OF_CODE, np.arange(256)).clip(max=15).astype(np.uint8)
+
+# A key tells 11-bit 0x123 from 29-bit 0x00000123, and both from an error frame.
+EXTENDED_KEY = 1 << 31
+ERROR_KEY = 1 << 29
+
+_COLUMNS = ("time", "bus", "id", "flags", "length", "payload")
+
+
+@dataclass(frozen=True)
+class Frames:
+    """A batch of frames in the order they were logged."""
+
+    time: Array  # int64 nanoseconds on the capture's clock
+    bus: Array  # uint8 index into `buses`
+    id: Array  # uint32; for an error frame, SocketCAN's error class bits
+    flags: Array  # uint8
+    length: Array  # uint8 payload bytes; for a remote frame, the bytes asked for
+    payload: Array  # uint8, 8 or 64 wide, zero past `length`
+    buses: tuple[str, ...] = ("can0",)
+
+    @classmethod
+    def zeros(cls, count: int, width: int = CLASSIC_BYTES) -> Self:
+        columns = (np.zeros(count, dtype) for dtype in (np.int64, np.uint8, np.uint32, np.uint8, np.uint8))
+        return cls(*columns, np.zeros((count, width), np.uint8))  # type: ignore[call-arg, arg-type]
+
+    @classmethod
+    def join(cls, batches: Sequence["Frames"]) -> Self:
+        """Concatenate batches of one capture, whose later batches know all the buses of the earlier."""
+        width = max(batch.payload.shape[1] for batch in batches)
+        wide = [batch.widened(width) for batch in batches]
+        columns = {name: np.concatenate([getattr(batch, name) for batch in wide]) for name in _COLUMNS}
+        return cls(**columns, buses=batches[-1].buses)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: slice | Array) -> Self:
+        return replace(self, **{name: np.ascontiguousarray(getattr(self, name)[rows]) for name in _COLUMNS})
+
+    def widened(self, width: int) -> Self:
+        missing = width - self.payload.shape[1]
+        return replace(self, payload=np.pad(self.payload, ((0, 0), (0, missing)))) if missing else self
+
+    @property
+    def keys(self) -> Array:
+        keys = self.id | ((self.flags & EXTENDED).astype(np.uint32) << 31)
+        return np.where(self.flags & ERROR, np.uint32(ERROR_KEY), keys)
+
+    @property
+    def is_data(self) -> Array:
+        return carries_data(self.flags)
+
+
+def carries_data(flags: Array) -> Array:
+    return np.asarray(flags & (REMOTE | ERROR) == 0)
+
+
+def id_text(key: int) -> str:
+    if key == ERROR_KEY:
+        return "error"
+    return f"0x{key & MAX_EXTENDED_ID:08X}" if key & EXTENDED_KEY else f"0x{key:03X}"

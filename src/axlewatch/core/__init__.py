@@ -1,0 +1,1 @@
+"""Pieces that know nothing of any one bus or message format."""

@@ -1,0 +1,55 @@
+"""Numba decorators for the loops that carry state from frame to frame.
+
+Kernels never allocate: callers hand them every array. That lets them run without Numba's reference counting,
+which would otherwise cost more per frame than the checks themselves.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy.typing as npt
+from numba.extending import register_jitable
+
+Array: TypeAlias = npt.NDArray[Any]
+Table: TypeAlias = Any  # a NumPy structured array
+Record: TypeAlias = Any  # one row of a Table; kernels reach its fields as attributes
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_SOURCE_ROOT = Path(__file__).parents[2]
+_OWN_IMPORT = re.compile(rb"^from (axlewatch[\w.]*) import", re.MULTILINE)
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy"}
+
+
+@cache
+def _fingerprint(module: str) -> str:
+    """Digest of a module's source and of all that it imports from this package."""
+    path = _SOURCE_ROOT.joinpath(*module.split("."))
+    source = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()
+    imported = "".join(_fingerprint(name.decode()) for name in _OWN_IMPORT.findall(source))
+    return hashlib.sha256(source + imported.encode()).hexdigest()[:12]
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls, and cache it on disk."""
+    # Numba's cache misses edits to imported helpers and constants, so an upgrade could run stale code.
+    function.__qualname__ += "_" + _fingerprint(function.__module__)
+    return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def helper(function: _Function) -> _Function:
+    """Inline a function into the kernels that call it. Called from Python, it runs as it is written."""
+    return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+@helper
+def count_bits(word: int) -> int:
+    bits = 0
+    while word:
+        word &= word - 1
+        bits += 1
+    return bits

@@ -1,0 +1,82 @@
+"""Findings: what checks report. One finding is rarely proof; `weighing` decides when they add up to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from axlewatch.core.compiled import Record, Table, helper
+from axlewatch.core.units import SECOND
+
+NO_FRAME = -1
+
+FINDING = np.dtype(
+    [
+        ("frame", "i8"),  # number of the frame to blame, or NO_FRAME
+        ("time", "i8"),  # when it happened, which may be before it was found
+        ("value", "i8"),  # a detail for the explanation
+        ("at", "i4"),  # row of the batch at which it was found
+        ("subject", "i4"),  # the stream or bus that the evidence is about
+        ("key", "u4"),
+        ("weight", "f4"),  # 1 is proof on its own
+        ("reason", "i4"),
+        ("bus", "i4"),
+    ],
+    align=True,
+)
+
+
+class Family(IntEnum):
+    """Findings of one family that overlap in time make one incident."""
+
+    NOVELTY = -1  # never an incident
+    INJECTION = 0
+    SILENCE = 1
+    ERRORS = 2
+    DIAGNOSTICS = 3
+    NETWORK = 4
+
+
+@dataclass
+class Tally:
+    """The findings of one reason, on one ID or on several."""
+
+    count: int
+    first: int
+    last: int
+    value: int
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What an explanation can draw on."""
+
+    name: str  # of the ID with most findings
+    ids: int  # how many IDs have findings of this reason
+    own: Tally  # of that ID
+    total: Tally  # of all those IDs
+    blamed: Tally  # of that ID, for whatever reason
+    learned: Record | None  # that ID's baseline
+
+
+@dataclass(frozen=True)
+class Reason:
+    name: str
+    kind: str  # of the incident or novelty that it leads to
+    family: Family
+    explain: Callable[[Facts], str]
+    memory: int = 5 * SECOND  # evidence fades to 1/e in this time
+    novelty: str = ""  # how to list findings that never add up to an incident; empty: do not list them
+    joins: bool = False  # counts as proof while an injection is under way on the same bus
+    engulfs: bool = False  # sets off other checks by accident, so their findings belong to its incident
+
+
+@helper
+def note(out: Table, count: int, at: int, frame: Record, reason: int, weight: float, value: int) -> int:
+    """Add a finding that blames `frame`, and return the new count. Callers may amend `out[count - 1]`."""
+    finding = out[count]
+    finding.frame, finding.time, finding.value = frame.number, frame.now, value
+    finding.at, finding.subject, finding.key, finding.bus = at, frame.slot, frame.key, frame.bus
+    finding.weight, finding.reason = weight, reason
+    return count + 1

@@ -1,0 +1,38 @@
+"""Output files appear whole or not at all."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from axlewatch.core.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def refuse_overwrite(output: Path, inputs: Iterable[Path]) -> None:
+    if output.exists() and any(source.exists() and output.samefile(source) for source in inputs):
+        raise InputError(f"{output}: this is also an input, and would be overwritten")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Write beside `path`, and take its place only if the block ends without an error."""
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device must stay what it is
+            with path.open("wb") as stream:
+                yield stream
+            return
+        target = path.resolve()
+        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+        try:
+            with partial.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror or error}") from error

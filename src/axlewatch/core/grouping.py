@@ -1,0 +1,149 @@
+"""Group verdicts into cases, one for each attack however many frames and IDs it touches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from axlewatch.core.compiled import Array, Table, kernel
+from axlewatch.core.evidence import NO_FRAME, Family, Reason, Tally
+from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
+from axlewatch.core.weighing import rules_of
+
+CLOSES_AFTER = 5 * SECOND
+MAX_IDS = 4096  # named per case and reason
+SAMPLE_FRAMES = 10
+
+_NEW_ID_JOINS_WITHIN = 1 * SECOND
+_CAUSE_WITHIN = 500 * MILLISECOND
+_OPEN_CASES = 1 << 14
+_FAMILIES = max(Family) + 1
+_SILENCE, _INJECTION = int(Family.SILENCE), int(Family.INJECTION)
+_SPAN = np.dtype([(name, "i8") for name in ("number", "bus", "start", "end", "decided", "engulfing")])
+
+
+@kernel
+def _assign(verdicts: Table, rules: Table, of_subject: Array, of_bus: Array, spans: Table, opened: Array) -> None:
+    for index in range(len(verdicts)):
+        verdict = verdicts[index]
+        rule, number = rules[verdict.reason], 0
+        # Candidates, best first: the subject's own case, a case that explains this one, the family's latest.
+        for candidate in range(_FAMILIES + 2):
+            if candidate == 0:
+                known = of_subject[verdict.subject, rule.family]
+            else:
+                known = of_bus[verdict.bus, candidate - 1 if candidate <= _FAMILIES else rule.family]
+            span = spans[known % _OPEN_CASES]
+            idle = verdict.decided - span.decided
+            if known == 0 or span.number != known or span.bus != verdict.bus or idle > CLOSES_AFTER:
+                continue
+            if candidate == 0:
+                fits = True
+            elif candidate > _FAMILIES:
+                fits = idle <= _NEW_ID_JOINS_WITHIN or verdict.time <= span.end
+            elif rule.family == _SILENCE:
+                fits = span.start - _CAUSE_WITHIN <= verdict.time <= span.end + _CAUSE_WITHIN
+            else:
+                fits = verdict.time <= span.engulfing + _CAUSE_WITHIN
+            if fits:
+                number = known
+                break
+        if number == 0:
+            opened[0] += 1
+            number = of_bus[verdict.bus, rule.family] = opened[0]
+            span = spans[number % _OPEN_CASES]
+            span.number, span.bus, span.engulfing = number, verdict.bus, LONG_AGO
+            span.start = span.end = verdict.time
+        span = spans[number % _OPEN_CASES]
+        span.start, span.end, span.decided = min(span.start, verdict.time), max(span.end, verdict.time), verdict.decided
+        if rule.engulfs:
+            span.engulfing = max(span.engulfing, verdict.time)
+            of_bus[verdict.bus, _INJECTION] = number
+        verdict.incident = of_subject[verdict.subject, rule.family] = number
+
+
+@dataclass
+class Case:
+    """An incident in the making. All times but `decided` are on the capture's clock."""
+
+    number: int
+    bus: int
+    detected_at: int
+    decided: int = 0
+    frames: int = 0
+    totals: dict[int, Tally] = field(default_factory=dict)  # by reason
+    tallies: dict[int, dict[int, Tally]] = field(default_factory=dict)  # by reason, then by key
+    sample: list[tuple[int, int, int]] = field(default_factory=list)  # frame number, time, key
+
+    def add(self, verdicts: Table) -> None:
+        times = verdicts["time"] - verdicts["shift"]
+        self.decided = int(verdicts["decided"][-1])
+        blamed = np.flatnonzero((verdicts["frame"] != NO_FRAME) & ~verdicts["repeat"])
+        self.frames += len(blamed)
+        earliest = blamed[np.argsort(verdicts["frame"][blamed], kind="stable")[:SAMPLE_FRAMES]]
+        rows = zip(*(column[earliest].tolist() for column in (verdicts["frame"], times, verdicts["key"])), strict=True)
+        self.sample = sorted([*self.sample, *rows])[:SAMPLE_FRAMES]
+        for reason in np.flatnonzero(np.bincount(verdicts["reason"])).tolist():
+            rows_of_reason = np.flatnonzero(verdicts["reason"] == reason)
+            columns = times[rows_of_reason], verdicts["value"][rows_of_reason]
+            _add_tallies(self.totals, np.full(len(rows_of_reason), reason), *columns)
+            _add_tallies(self.tallies.setdefault(reason, {}), verdicts["key"][rows_of_reason], *columns)
+
+
+def _add_tallies(tallies: dict[int, Tally], keys: Array, times: Array, values: Array) -> None:
+    if len(tallies) >= MAX_IDS:
+        named = np.isin(keys, np.fromiter(tallies, keys.dtype))
+        keys, times, values = keys[named], times[named], values[named]
+    if not len(keys):
+        return
+    order = np.argsort(keys, kind="stable")
+    starts = np.flatnonzero(np.diff(keys[order].astype(np.int64), prepend=-1))
+    first_rows = order[starts]
+    columns = (
+        keys[first_rows],
+        np.diff(starts, append=len(keys)),
+        np.minimum.reduceat(times[order], starts),
+        np.maximum.reduceat(times[order], starts),
+        values[first_rows],
+    )
+    # In order of appearance, so that which IDs fit under the limit does not depend on the batching.
+    appearance = np.argsort(first_rows)
+    for key, count, first, last, value in zip(*(column[appearance].tolist() for column in columns), strict=True):
+        if tally := tallies.get(key):
+            tally.count, tally.first, tally.last = tally.count + count, min(tally.first, first), max(tally.last, last)
+        elif len(tallies) < MAX_IDS:
+            tallies[key] = Tally(count, first, last, value)
+
+
+class Docket:
+    """The open cases."""
+
+    def __init__(self, reasons: Sequence[Reason], subjects: int, buses: int) -> None:
+        self._rules = rules_of(reasons)
+        self._state = (
+            np.zeros((subjects, _FAMILIES), np.int64),
+            np.zeros((buses, _FAMILIES), np.int64),
+            np.zeros(_OPEN_CASES, _SPAN),
+            np.zeros(1, np.int64),
+        )
+        self._open: dict[int, Case] = {}
+
+    def file(self, verdicts: Table) -> None:
+        _assign(verdicts, self._rules, *self._state)
+        numbers = verdicts["incident"]
+        if (numbers != numbers[0]).any():
+            verdicts = verdicts[np.argsort(numbers, kind="stable")]
+        for part in np.split(verdicts, np.flatnonzero(np.diff(verdicts["incident"])) + 1):
+            number = int(part["incident"][0])
+            if number not in self._open:
+                self._open[number] = Case(number, int(part["bus"][0]), int(part["decided"][0] - part["shift"][0]))
+            self._open[number].add(part)
+
+    def close(self, now_on_bus: Array | None = None) -> list[Case]:
+        """The cases that nothing can join any more; all of them if no time is given."""
+        over = [
+            case.number
+            for case in self._open.values()
+            if now_on_bus is None or now_on_bus[case.bus] - case.decided > CLOSES_AFTER
+        ]
+        return [self._open.pop(number) for number in over]

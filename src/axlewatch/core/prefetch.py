@@ -1,0 +1,17 @@
+"""Overlap producing items with consuming them."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+
+
+def prefetched(items: Iterator[_Item], ahead: int = 4) -> Iterator[_Item]:
+    """Yield the same items while a second thread works on the next few."""
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        coming = deque(thread.submit(next, items, None) for _ in range(ahead))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, items, None))
+            yield item

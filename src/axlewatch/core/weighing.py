@@ -1,0 +1,180 @@
+"""Accumulate findings until they are proof, then blame the frames that led there."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from axlewatch.core.compiled import Array, Record, Table, helper, kernel
+from axlewatch.core.evidence import FINDING, NO_FRAME, Family, Reason
+from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
+
+# Blame reaches back no further than either of these.
+LOOK_BACK = 15 * SECOND
+LOOK_BACK_FRAMES = 1 << 19
+
+_WAITING_ROOM = 1 << 16
+_STAYS_PROVEN = 3 * SECOND
+_ATTACK_PAUSE = 5 * SECOND
+_ATTACK_EDGE = 250 * MILLISECOND
+_FAMILIES = max(Family) + 1
+_INJECTION = int(Family.INJECTION)
+
+VERDICT = np.dtype(
+    [
+        *((name, "i8") for name in ("frame", "time", "value", "decided", "shift", "incident")),
+        *((name, "i4") for name in ("subject", "reason", "bus")),
+        ("key", "u4"),
+        ("repeat", "?"),  # the frame was already blamed for another reason
+    ],
+    align=True,
+)
+RULE = np.dtype([("memory", "i8"), ("family", "i8"), ("joins", "?"), ("engulfs", "?")], align=True)
+_TRACK = np.dtype(
+    [
+        *((name, "f8") for name in ("level", "peak")),
+        *((name, "i8") for name in ("updated", "since", "count", "first", "last", "value")),
+    ]
+)
+_SUBJECT = np.dtype(
+    [
+        ("owner", "i8"),
+        ("proven_until", "i8", _FAMILIES),
+        ("newest_waiting", "i8", _FAMILIES),
+        ("blamed", "?"),
+    ],
+    align=True,
+)
+_WAITING = np.dtype([*((name, FINDING[name]) for name in FINDING.names or ()), ("previous", "i8"), ("shift", "i8")])
+_ATTACK = np.dtype([("start", "i8"), ("last", "i8")])
+_CURSOR = np.dtype([("finding", "i8"), ("waiting", "i8")])
+
+
+def rules_of(reasons: Sequence[Reason]) -> Table:
+    return np.array([(reason.memory, reason.family, reason.joins, reason.engulfs) for reason in reasons], RULE)
+
+
+@helper
+def _blame(finding: Record, shift: int, frame: Record, stamps: Array, out: Table, count: int) -> int:
+    repeat = False
+    if finding.frame != NO_FRAME:
+        if frame.number - finding.frame >= LOOK_BACK_FRAMES or frame.now - finding.time > LOOK_BACK:
+            return count
+        repeat = stamps[finding.frame % LOOK_BACK_FRAMES] == finding.frame + 1
+        stamps[finding.frame % LOOK_BACK_FRAMES] = finding.frame + 1
+    verdict = out[count]
+    verdict.frame, verdict.time, verdict.value = finding.frame, finding.time, finding.value
+    verdict.subject, verdict.reason, verdict.bus = finding.subject, finding.reason, finding.bus
+    verdict.key, verdict.decided, verdict.shift, verdict.repeat = finding.key, frame.now, shift, repeat
+    return count + 1
+
+
+@helper
+def _keep_waiting(finding: Record, shift: int, subject: Record, family: int, waiting: Table, cursor: Record) -> None:
+    cursor.waiting += 1
+    kept = waiting[cursor.waiting % _WAITING_ROOM]
+    kept.frame, kept.time, kept.value, kept.subject = finding.frame, finding.time, finding.value, finding.subject
+    kept.reason, kept.bus, kept.key, kept.shift = finding.reason, finding.bus, finding.key, shift
+    kept.previous, subject.newest_waiting[family] = subject.newest_waiting[family], cursor.waiting
+
+
+@helper
+def _accumulate(track: Record, finding: Record, now: int, shift: int, memory: int, limit: float) -> float:
+    if track.count == 0:
+        track.level, track.updated, track.first = 0.0, LONG_AGO, finding.time - shift
+    if now - track.updated > memory:
+        track.since = finding.time
+    level = track.level * math.exp((track.updated - now) / memory) + finding.weight
+    track.level = min(max(level, 0.0), 2 * limit)  # capped, so that proof lapses soon after the attack
+    track.peak = max(track.peak, track.level)
+    track.updated, track.last, track.value = now, finding.time - shift, finding.value
+    track.count += 1
+    return float(track.level / limit)
+
+
+@kernel
+def _weigh(
+    findings: Table,
+    order: Array,
+    frames: Table,
+    rules: Table,
+    limits: Array,
+    tracks: Table,
+    subjects: Table,
+    attacks: Table,
+    waiting: Table,
+    stamps: Array,
+    cursors: Table,
+    first_reused: int,
+    out: Table,
+) -> int:
+    cursor, count = cursors[0], 0
+    while cursor.finding < len(order) and count + _WAITING_ROOM < len(out):
+        finding = findings[order[cursor.finding]]
+        cursor.finding += 1
+        frame, rule, subject = frames[finding.at], rules[finding.reason], subjects[finding.subject]
+        owner = np.int64(finding.bus) << 32 | finding.key
+        if finding.subject >= first_reused and subject.owner != owner:
+            subject.owner, subject.blamed = owner, False
+            for family in range(_FAMILIES):
+                subject.proven_until[family], subject.newest_waiting[family] = LONG_AGO, 0
+            for reason in range(len(rules)):
+                tracks[finding.subject, reason].count = 0
+        track = tracks[finding.subject, finding.reason]
+        limit = limits[min(finding.subject, first_reused), finding.reason]
+        strength = _accumulate(track, finding, frame.now, frame.shift, rule.memory, limit)
+        family, attack = rule.family, attacks[finding.bus]
+        if family < 0 or (finding.frame == NO_FRAME and finding.weight <= 0):
+            continue
+        proven = strength >= 0.999 and finding.weight > 0
+        joins = rule.joins and limit == 1 and attack.start - _ATTACK_EDGE <= finding.time <= attack.last + _ATTACK_EDGE
+        if proven:
+            subject.proven_until[family] = frame.now + _STAYS_PROVEN
+            earlier, subject.newest_waiting[family] = subject.newest_waiting[family], 0
+            while earlier > max(0, cursor.waiting - _WAITING_ROOM):
+                kept = waiting[earlier % _WAITING_ROOM]
+                if kept.time < track.since - rule.memory // 4:
+                    break
+                count = _blame(kept, kept.shift, frame, stamps, out, count)
+                earlier = kept.previous
+            if family == _INJECTION:
+                attack.start = track.since if frame.now - attack.last > _ATTACK_PAUSE else attack.start
+                attack.last = frame.now
+        if joins or frame.now <= subject.proven_until[family]:
+            count = _blame(finding, frame.shift, frame, stamps, out, count)
+            subject.blamed, strength = True, max(strength, 1.0)
+        else:
+            _keep_waiting(finding, frame.shift, subject, family, waiting, cursor)
+        if finding.frame == frame.number:
+            frame.score = max(frame.score, strength / (1 + strength))
+    return count
+
+
+class Scales:
+    """Weighs findings against `limits[subject, reason]`.
+
+    Subjects from `first_reused` on share the last row of limits, and start afresh when another ID takes them over.
+    """
+
+    def __init__(self, reasons: Sequence[Reason], limits: Array, subjects: int, buses: int) -> None:
+        self._rules, self._limits = rules_of(reasons), limits
+        self.tracks: Table = np.zeros((subjects, len(reasons)), _TRACK)
+        self.subjects: Table = np.zeros(subjects, _SUBJECT)
+        self.subjects["owner"], self.subjects["proven_until"] = -1, LONG_AGO
+        self._attacks = np.full(buses, LONG_AGO, _ATTACK)
+        self._waiting = np.zeros(_WAITING_ROOM, _WAITING)
+        self._stamps = np.zeros(LOOK_BACK_FRAMES, np.int64)
+        self._cursor = np.zeros(1, _CURSOR)
+        self._verdicts = np.empty(2 * _WAITING_ROOM, VERDICT)
+
+    def weigh(self, findings: Table, frames: Table) -> Iterator[Table]:
+        """Verdicts, in a buffer that the next step reuses. Also raises `frames["score"]`."""
+        order = np.argsort(findings["at"], kind="stable")
+        self._cursor["finding"] = 0
+        state = (self.tracks, self.subjects, self._attacks, self._waiting, self._stamps, self._cursor)
+        while self._cursor["finding"][0] < len(order):
+            count = _weigh(
+                findings, order, frames, self._rules, self._limits, *state, len(self._limits) - 1, self._verdicts
+            )
+            if count:
+                yield self._verdicts[:count]

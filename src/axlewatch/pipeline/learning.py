@@ -1,0 +1,111 @@
+"""Learn a baseline from captures: screen them, fit the rules, then measure how far clean traffic strains each rule."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from axlewatch.can.baseline import Baseline
+from axlewatch.can.buses import SAMPLE_FRAMES, BusMatcher, keys_by_bus
+from axlewatch.can.detector import Detector
+from axlewatch.can.fitting.merging import merge_baselines
+from axlewatch.can.fitting.streams import fit_baseline
+from axlewatch.can.frames import Frames
+from axlewatch.core.errors import InputError
+from axlewatch.core.incident import Incident
+from axlewatch.pipeline.coverage import Coverage, coverage_of, recording_advice, tolerated_behaviour
+from axlewatch.pipeline.identity import require_same_car
+from axlewatch.pipeline.screening import screen
+
+MAX_FRAMES = 60_000_000
+
+
+@dataclass(frozen=True)
+class Capture:
+    name: str
+    frames: Frames
+
+
+@dataclass(frozen=True)
+class LearnResult:
+    model: Baseline
+    frames: int  # learned from these captures
+    coverage: Coverage
+    excluded: list[Incident]  # stretches that broke the laws of the bus and were left out
+    tolerated: list[str]  # oddities that were learned as normal
+    advice: list[str]  # what more to record
+    notices: list[str]
+
+
+def hold(name: str, batches: Iterable[Frames], room: int = MAX_FRAMES) -> Capture:
+    held = []
+    for batch in batches:
+        held.append(batch)
+        if (room := room - len(batch)) < 0:
+            raise InputError(f"{name}: more than {MAX_FRAMES:,} frames to learn at once; add the rest with --extend")
+    return Capture(name, Frames.join(held))
+
+
+def learn_captures(
+    captures: Sequence[Capture], old: Baseline | None = None, bitrate: int | None = None, keep_all: bool = False
+) -> LearnResult:
+    names, parts = _on_common_buses(captures, old)
+    if old:
+        for capture, part in zip(captures, parts, strict=True):
+            detector = Detector(old)
+            detector.feed(part)
+            require_same_car(detector, capture.name)
+    excluded: list[Incident] = []
+    for established in () if keep_all else (True, False) if old else (False,):
+        judge = old if old and established else fit_baseline(parts, names, regulars_only=True)
+        for index, capture in enumerate(captures):
+            left_out, incidents = screen(parts[index], judge, established)
+            parts[index] = parts[index][~left_out] if incidents else parts[index]
+            excluded += [replace(incident, file=capture.name) for incident in incidents]
+    fitted = fit_baseline(parts, names)
+    if not fitted.streams["cyclic"].any() and not (old and len(fitted.streams)):
+        raise InputError(_why_nothing_was_learned(captures, parts, excluded))
+    baseline = merge_baselines(old, fitted) if old else fitted
+    baseline = _measured(replace(baseline, bitrate=bitrate or baseline.bitrate), parts)
+    coverage = coverage_of(baseline)
+    frames = sum(map(len, parts))
+    advice = recording_advice(baseline, coverage, parts)
+    return LearnResult(baseline, frames, coverage, excluded, tolerated_behaviour(baseline, old), advice, [])
+
+
+def _on_common_buses(captures: Sequence[Capture], old: Baseline | None) -> tuple[list[str], list[Frames]]:
+    names = [bus.name for bus in old.buses] if old else []
+    keys = [set(old.streams["key"][old.streams["bus"] == bus].tolist()) for bus in range(len(names))] if old else []
+    parts = []
+    for capture in captures:
+        frames = capture.frames
+        matcher = BusMatcher(names, keys, frames[:SAMPLE_FRAMES])
+        numbers = matcher.numbers(frames.buses)
+        names = matcher.names
+        parts.append(replace(frames, bus=numbers[frames.bus]))
+        keys += [set() for _ in names[len(keys) :]]
+        for known, seen in zip(keys, keys_by_bus(parts[-1][:SAMPLE_FRAMES], len(names)), strict=True):
+            known |= seen
+    return names, [replace(part, buses=tuple(names)) for part in parts]
+
+
+def _measured(baseline: Baseline, parts: Sequence[Frames]) -> Baseline:
+    peaks = dict(baseline.peaks)
+    for part in parts:
+        detector = Detector(baseline, measuring=True)
+        detector.feed(part)
+        detector.finish()
+        for reason, reached in detector.peaks().items():
+            if reached.any():
+                peaks[reason] = np.maximum(reached, peaks.get(reason, 0))
+    return replace(baseline, peaks=peaks)
+
+
+def _why_nothing_was_learned(captures: Sequence[Capture], parts: Sequence[Frames], excluded: list[Incident]) -> str:
+    name = captures[0].name if len(captures) == 1 else f"{len(captures)} captures"
+    if excluded:
+        return f"{name}: nothing attack-free is left to learn from: {excluded[0].explanation}"
+    frames = sum(map(len, parts))
+    if frames > 100 and sum(np.count_nonzero(np.diff(part.time)) for part in parts) < frames / 50:
+        return f"{name}: the timestamps are too coarse to show any ID's cycle"
+    return f"{name}: no ID repeats on a cycle in these {frames:,} frames; record at least a few seconds"
