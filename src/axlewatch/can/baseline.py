@@ -9,14 +9,15 @@ import numpy as np
 
 from axlewatch.can.checksum_forms import FORMS
 from axlewatch.can.frames import FD_BYTES, MAX_BUSES
-from axlewatch.core.compiled import Array, Record, Table
+from axlewatch.core.compiled import Array, Record, Table, helper, signed
 from axlewatch.core.files import PathLike
 from axlewatch.core.modelfile import damaged_model, read_model, write_model
 
 MAX_STREAMS = 8192
 MAX_COUNTERS = 3
 WORDS = FD_BYTES // 8
-NO_SENDER = -1
+NO_SENDER, FIRST_CLOCK = -1, 256  # senders below FIRST_CLOCK are J1939 addresses
+RARE_FRAMES = 10  # with fewer, and no cycle, next to nothing is known of a stream
 
 # A stream is one ID on one bus. Payload masks are 64-bit words over the zero-padded payload.
 STREAM = np.dtype(
@@ -35,6 +36,7 @@ STREAM = np.dtype(
         ("patience", "i8"),  # how long the stream may be silent; 0 if it may stop
         ("counters", "u1"),  # fields that count. At rest a checksum looks like one, so any of them will do
         ("counter_byte", "u1", MAX_COUNTERS),
+        ("counter_high_byte", "u1", MAX_COUNTERS),  # holds the bits above counter_byte's
         ("counter_shift", "u1", MAX_COUNTERS),
         ("counter_mask", "u1", MAX_COUNTERS),
         ("counter_step", "u1", MAX_COUNTERS),
@@ -48,10 +50,17 @@ STREAM = np.dtype(
         ("clock_error", "f8"),
         ("resting", "i8", WORDS),  # values of the bits that never moved
         ("moved", "i8", WORDS),
+        ("calm", "i8"),  # bits of the first word that flip less than once a minute
         ("opaque", "i8", WORDS),  # bytes that look encrypted or like a MAC
     ],
     align=True,
 )
+
+
+@helper
+def counter_value(stream: Record, field: int, payload: Array, row: int) -> int:
+    both = signed(payload[row, stream.counter_high_byte[field]]) << 8 | payload[row, stream.counter_byte[field]]
+    return int(both >> stream.counter_shift[field] & stream.counter_mask[field])
 
 
 @dataclass(frozen=True)
@@ -111,13 +120,14 @@ class Baseline:
         step_costs = np.ascontiguousarray(arrays["step_costs"], np.uint8)
         # Compiled code indexes with these values unchecked.
         counting = np.arange(MAX_COUNTERS) < streams["counters"][:, None]
+        last_counter_byte = np.maximum(streams["counter_byte"], streams["counter_high_byte"])
         _require(0 < len(buses) <= MAX_BUSES and streams["bus"].max() < len(buses), "buses")
         _require(all(0 < bus.gap_limit < 2**50 for bus in buses), "gap limits")
         _require(len(np.unique(streams[["bus", "key"]])) == count, "repeated IDs")
         _require(step_costs.shape == (count, 8, 256), "step costs")
         _require(all(peak.shape == (count + MAX_BUSES,) and (peak >= 0).all() for peak in peaks.values()), "peaks")
         _require(streams["length"].max() <= FD_BYTES and streams["counters"].max() <= MAX_COUNTERS, "lengths")
-        _require(((streams["counter_byte"] < streams["length"][:, None]) | ~counting).all(), "counter positions")
+        _require(((last_counter_byte < streams["length"][:, None]) | ~counting).all(), "counter positions")
         _require(((streams["counter_modulus"] > 0) | ~counting).all(), "counter ranges")
         _require(streams["checksum"].max() < len(FORMS), "checksum forms")
         _require(((streams["checksum_byte"] < streams["length"]) | (streams["checksum"] == 0)).all(), "checksums")

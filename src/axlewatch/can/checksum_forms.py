@@ -52,7 +52,7 @@ FORMS = (
 @cache
 def _crc_by_distance(polynomial: int, reflected: bool) -> Array:
     """Row n: the CRC of one byte followed by n zero bytes."""
-    step = _BYTE
+    step: Array = _BYTE
     for _ in range(8):
         step = (step << 1 ^ np.where(step & 0x80, polynomial, 0)) & 0xFF
     if reflected:
@@ -78,3 +78,15 @@ def residuals(form: Form, payload: Array, position: int) -> Array:
     parts = checksum_tables(form, length, position)[np.arange(length), payload]
     combined = np.bitwise_xor.reduce(parts, axis=1) if form.xor else parts.sum(axis=1, dtype=np.uint8)
     return np.asarray(combined & form.mask)
+
+
+def seal(form: Form, payload: Array, position: int, constants: Array) -> None:
+    """Set each row's checksum, in place, so that its residual is the constant."""
+    own = np.asarray(form.own) & form.mask
+    # A nibble checksum lives in the half of its byte that counts against the sum, or else in the low half.
+    shift = 4 if form.mask == 15 and own[0x10] == 15 else 0
+    payload[:, position] &= ~np.uint8(form.mask << shift)
+    blank = residuals(form, payload, position).astype(np.int64)
+    missing = (constants ^ blank if form.xor else constants - blank) & form.mask
+    values = np.argsort(own[np.arange(form.mask + 1) << shift])
+    payload[:, position] |= (values[missing] << shift).astype(np.uint8)

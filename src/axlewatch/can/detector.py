@@ -17,7 +17,6 @@ from axlewatch.core.incident import Incident, Novelty
 from axlewatch.core.weighing import Scales
 
 _STEP_FRAMES = 16_384  # small enough that every check finds the frames still in the CPU's cache
-_HEADROOM = 2  # proof needs this many times the evidence that the baseline itself reached
 _SAME_BUSES = np.arange(MAX_BUSES, dtype=np.uint8)
 
 
@@ -41,8 +40,7 @@ class Detector:
         self._usual = np.zeros((self.traffic.first_stranger + 1, len(REASONS)), np.float32)
         for column, reason in enumerate(REASONS):
             self._usual[:-1, column] = baseline.peaks.get(reason.name, 0)
-        limits = np.full_like(self._usual, np.inf) if measuring else np.maximum(1, _HEADROOM * self._usual)
-        self._scales = Scales(REASONS, limits, slot_count(baseline), MAX_BUSES)
+        self._scales = Scales(REASONS, self._usual, slot_count(baseline), MAX_BUSES, measuring)
         self._docket = Docket(REASONS, slot_count(baseline), MAX_BUSES)
         self._rows = np.empty(_STEP_FRAMES, FRAME)
         self._findings = np.empty(len(CHECKS) * MAX_FINDINGS_PER_FRAME * _STEP_FRAMES, FINDING)
@@ -50,6 +48,7 @@ class Detector:
 
     def feed(self, frames: Frames, bus_map: Array = _SAME_BUSES) -> Progress:
         """`bus_map` turns the batch's bus numbers into the baseline's."""
+        frames = frames.checked()
         scores, flagged, cases = np.empty(len(frames), np.float32), [], []
         for start in range(0, len(frames), _STEP_FRAMES):
             step = frames[start : start + _STEP_FRAMES]

@@ -1,6 +1,7 @@
 """Put cases and novelties into words."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def incident_of(case: Case, baseline: Baseline, bus_names: Sequence[str]) -> Inc
         explanation += f"{'over ' if len(keys) >= MAX_IDS else ''}{min(len(keys), MAX_IDS):,} IDs in all"
     if silent:
         explanation += f"; {counted(len(silent), 'ID')} then fell silent"
-    evidence = {
+    evidence: dict[str, Any] = {
         "reasons": {REASONS[reason].name: case.totals[reason].count for reason in sorted(case.totals)},
         "first_frames": [{"number": n, "time": to_seconds(time), "id": id_text(key)} for n, time, key in case.sample],
         "silent_ids": [id_text(key) for key in sorted(silent)],
@@ -86,7 +87,7 @@ def _leading_reason(case: Case, causes: Sequence[int]) -> int:
 def _flood_length(kind: str, facts: Facts) -> int:
     if facts.learned is not None:
         return int(facts.learned["length"])
-    return 3 if kind == "request-flood" else facts.own.value
+    return 3 if kind == "request-flood" else facts.own.value & 0xFF
 
 
 def _by_key(groups: Iterable[dict[int, Tally]]) -> dict[int, Tally]:

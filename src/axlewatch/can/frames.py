@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from axlewatch.core.compiled import Array
+from axlewatch.core.errors import InputError
 
 EXTENDED, REMOTE, ERROR, FD, BIT_RATE_SWITCH, ERROR_PASSIVE = (1 << bit for bit in range(6))
 
@@ -19,9 +20,9 @@ CODE_OF_LENGTH = np.searchsorted(LENGTH_OF_CODE, np.arange(256)).clip(max=15).as
 
 # A key tells 11-bit 0x123 from 29-bit 0x00000123, and both from an error frame.
 EXTENDED_KEY = 1 << 31
-ERROR_KEY = 1 << 29
+ERROR_KEY = ERROR_FLAG = 1 << 29  # the bit that SocketCAN sets in an error frame's ID
 
-_COLUMNS = ("time", "bus", "id", "flags", "length", "payload")
+_COLUMNS = {"time": "i8", "bus": "u1", "id": "u4", "flags": "u1", "length": "u1", "payload": "u1"}
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ class Frames:
 
     @classmethod
     def zeros(cls, count: int, width: int = CLASSIC_BYTES) -> Self:
-        columns = (np.zeros(count, dtype) for dtype in (np.int64, np.uint8, np.uint32, np.uint8, np.uint8))
-        return cls(*columns, np.zeros((count, width), np.uint8))  # type: ignore[call-arg, arg-type]
+        shapes = {name: (count, width) if name == "payload" else count for name in _COLUMNS}
+        return cls(**{name: np.zeros(shapes[name], dtype) for name, dtype in _COLUMNS.items()}, buses=("can0",))
 
     @classmethod
     def join(cls, batches: Sequence["Frames"]) -> Self:
@@ -53,7 +54,20 @@ class Frames:
         return len(self.time)
 
     def __getitem__(self, rows: slice | Array) -> Self:
-        return replace(self, **{name: np.ascontiguousarray(getattr(self, name)[rows]) for name in _COLUMNS})
+        columns = {name: np.ascontiguousarray(getattr(self, name)[rows]) for name in _COLUMNS}
+        return type(self)(**columns, buses=self.buses)
+
+    def checked(self) -> Self:
+        """With the types and shapes that compiled code relies on, for frames that a caller made."""
+        columns = {name: np.require(getattr(self, name), dtype, ["C", "A", "W"]) for name, dtype in _COLUMNS.items()}
+        count, payload = len(self), columns["payload"]
+        if any(column.shape != (count,) for column in columns.values() if column is not payload):
+            raise InputError("the columns of the frames differ in length")
+        if payload.shape not in ((count, CLASSIC_BYTES), (count, FD_BYTES)):
+            raise InputError(f"payloads must be {CLASSIC_BYTES} or {FD_BYTES} bytes wide, one row a frame")
+        if count and (columns["length"].max() > payload.shape[1] or columns["bus"].max() >= MAX_BUSES):
+            raise InputError(f"a frame is longer than its payload, or its bus number is not below {MAX_BUSES}")
+        return type(self)(**columns, buses=self.buses)
 
     def widened(self, width: int) -> Self:
         missing = width - self.payload.shape[1]

@@ -4,7 +4,7 @@ import numpy as np
 
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.frames import ERROR, ERROR_KEY, EXTENDED, MAX_BUSES, REMOTE, Frames
-from axlewatch.core.compiled import Array, Record, Table, helper, kernel
+from axlewatch.core.compiled import Array, Record, Table, helper, kernel, signed
 from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
 
 # Unknown IDs share a fixed table, so that fuzzing cannot grow memory. The least seen make room for newcomers.
@@ -137,10 +137,10 @@ def _prepare(
         frame.length = min(length[row], 8 * words.shape[1])
         if flags[row] & ERROR:
             frame.slot, frame.key, frame.marks = known + frame.bus, ERROR_KEY, marks | NO_DATA
-            frame.word = np.int64(can_id[row]) | (words[row, 0] & 0xFF00) << 24
+            frame.word = signed(can_id[row]) | (words[row, 0] & 0xFF00) << 24
             continue
         frame.key = can_id[row] | (flags[row] & EXTENDED) << 31
-        owner = np.int64(frame.bus) << 32 | frame.key
+        owner = signed(frame.bus) << 32 | frame.key
         place = _hash(owner) & len(directory) - 1
         while directory[place] >= 0 and slots[directory[place]].owner != owner:
             place = place + 1 & len(directory) - 1

@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 import numpy.typing as npt
+from numba.core import event
 from numba.extending import register_jitable
 
 Array: TypeAlias = npt.NDArray[Any]
@@ -44,6 +46,19 @@ def kernel(function: _Function) -> _Function:
 def helper(function: _Function) -> _Function:
     """Inline a function into the kernels that call it. Called from Python, it runs as it is written."""
     return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def on_first_compile(announce: Callable[[], None]) -> None:
+    """Call `announce` if a kernel turns out not to be in the cache, which costs some seconds once."""
+    once = cache(announce)
+    methods = {"on_start": lambda self, started: once(), "on_end": lambda self, ended: None}
+    event.register("numba:compile", type("Announcer", (event.Listener,), methods)())
+
+
+@helper
+def signed(value: Any) -> int:
+    """Numba turns a mix of unsigned and signed integers into floats, so widen table values with this."""
+    return np.int64(value)  # type: ignore[return-value]
 
 
 @helper

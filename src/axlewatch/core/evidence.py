@@ -10,6 +10,7 @@ from axlewatch.core.compiled import Record, Table, helper
 from axlewatch.core.units import SECOND
 
 NO_FRAME = -1
+HINT = 1e-4  # a weight that never adds up to proof, but lets a finding join an attack
 
 FINDING = np.dtype(
     [
@@ -68,7 +69,7 @@ class Reason:
     explain: Callable[[Facts], str]
     memory: int = 5 * SECOND  # evidence fades to 1/e in this time
     novelty: str = ""  # how to list findings that never add up to an incident; empty: do not list them
-    joins: bool = False  # counts as proof while an injection is under way on the same bus
+    joins: bool = False  # counts as proof while several IDs of the same bus are being injected
     engulfs: bool = False  # sets off other checks by accident, so their findings belong to its incident
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from axlewatch.core.compiled import Array, Record, Table, helper, kernel
+from axlewatch.core.compiled import Array, Record, Table, helper, kernel, signed
 from axlewatch.core.evidence import FINDING, NO_FRAME, Family, Reason
 from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
 
@@ -13,6 +13,8 @@ from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
 LOOK_BACK = 15 * SECOND
 LOOK_BACK_FRAMES = 1 << 19
 
+PROOF = 0.999  # weights that add up to 1, less rounding
+_HEADROOM = 2  # where clean traffic gathers evidence too, proof needs this many times as much
 _WAITING_ROOM = 1 << 16
 _STAYS_PROVEN = 3 * SECOND
 _ATTACK_PAUSE = 5 * SECOND
@@ -46,7 +48,7 @@ _SUBJECT = np.dtype(
     align=True,
 )
 _WAITING = np.dtype([*((name, FINDING[name]) for name in FINDING.names or ()), ("previous", "i8"), ("shift", "i8")])
-_ATTACK = np.dtype([("start", "i8"), ("last", "i8")])
+_ATTACK = np.dtype([(name, "i8") for name in ("start", "last", "key", "broad")])
 _CURSOR = np.dtype([("finding", "i8"), ("waiting", "i8")])
 
 
@@ -98,22 +100,22 @@ def _weigh(
     order: Array,
     frames: Table,
     rules: Table,
-    limits: Array,
+    peaks: Array,
     tracks: Table,
     subjects: Table,
     attacks: Table,
     waiting: Table,
     stamps: Array,
     cursors: Table,
-    first_reused: int,
+    measuring: bool,
     out: Table,
 ) -> int:
-    cursor, count = cursors[0], 0
+    cursor, count, first_reused = cursors[0], 0, len(peaks) - 1
     while cursor.finding < len(order) and count + _WAITING_ROOM < len(out):
         finding = findings[order[cursor.finding]]
         cursor.finding += 1
         frame, rule, subject = frames[finding.at], rules[finding.reason], subjects[finding.subject]
-        owner = np.int64(finding.bus) << 32 | finding.key
+        owner = signed(finding.bus) << 32 | finding.key
         if finding.subject >= first_reused and subject.owner != owner:
             subject.owner, subject.blamed = owner, False
             for family in range(_FAMILIES):
@@ -121,13 +123,16 @@ def _weigh(
             for reason in range(len(rules)):
                 tracks[finding.subject, reason].count = 0
         track = tracks[finding.subject, finding.reason]
-        limit = limits[min(finding.subject, first_reused), finding.reason]
+        usual = peaks[min(finding.subject, first_reused), finding.reason]
+        limit = np.inf if measuring else max(1.0, _HEADROOM * usual)
         strength = _accumulate(track, finding, frame.now, frame.shift, rule.memory, limit)
         family, attack = rule.family, attacks[finding.bus]
-        if family < 0 or (finding.frame == NO_FRAME and finding.weight <= 0):
+        if measuring or family < 0 or (finding.frame == NO_FRAME and finding.weight <= 0):
             continue
-        proven = strength >= 0.999 and finding.weight > 0
-        joins = rule.joins and limit == 1 and attack.start - _ATTACK_EDGE <= finding.time <= attack.last + _ATTACK_EDGE
+        proven = strength >= PROOF and finding.weight > 0
+        in_attack = attack.broad and attack.start - _ATTACK_EDGE <= finding.time <= attack.last + _ATTACK_EDGE
+        in_attack = in_attack and frame.now - attack.last < _ATTACK_PAUSE
+        joins = rule.joins and in_attack and usual == 0 and finding.weight > 0
         if proven:
             subject.proven_until[family] = frame.now + _STAYS_PROVEN
             earlier, subject.newest_waiting[family] = subject.newest_waiting[family], 0
@@ -138,8 +143,9 @@ def _weigh(
                 count = _blame(kept, kept.shift, frame, stamps, out, count)
                 earlier = kept.previous
             if family == _INJECTION:
-                attack.start = track.since if frame.now - attack.last > _ATTACK_PAUSE else attack.start
-                attack.last = frame.now
+                if frame.now - attack.last > _ATTACK_PAUSE:
+                    attack.start, attack.key, attack.broad = track.since, finding.key, False
+                attack.last, attack.broad = frame.now, attack.broad or finding.key != attack.key
         if joins or frame.now <= subject.proven_until[family]:
             count = _blame(finding, frame.shift, frame, stamps, out, count)
             subject.blamed, strength = True, max(strength, 1.0)
@@ -151,17 +157,19 @@ def _weigh(
 
 
 class Scales:
-    """Weighs findings against `limits[subject, reason]`.
+    """Weighs findings against `peaks[subject, reason]`, the evidence that clean traffic reached.
 
-    Subjects from `first_reused` on share the last row of limits, and start afresh when another ID takes them over.
+    All further subjects share the last row, and start afresh when another ID takes them over.
+    While `measuring`, evidence is only gathered and never becomes proof.
     """
 
-    def __init__(self, reasons: Sequence[Reason], limits: Array, subjects: int, buses: int) -> None:
-        self._rules, self._limits = rules_of(reasons), limits
+    def __init__(self, reasons: Sequence[Reason], peaks: Array, subjects: int, buses: int, measuring: bool) -> None:
+        self._rules, self._peaks, self._measuring = rules_of(reasons), peaks, measuring
         self.tracks: Table = np.zeros((subjects, len(reasons)), _TRACK)
         self.subjects: Table = np.zeros(subjects, _SUBJECT)
         self.subjects["owner"], self.subjects["proven_until"] = -1, LONG_AGO
-        self._attacks = np.full(buses, LONG_AGO, _ATTACK)
+        self._attacks = np.zeros(buses, _ATTACK)
+        self._attacks["last"] = LONG_AGO
         self._waiting = np.zeros(_WAITING_ROOM, _WAITING)
         self._stamps = np.zeros(LOOK_BACK_FRAMES, np.int64)
         self._cursor = np.zeros(1, _CURSOR)
@@ -173,8 +181,6 @@ class Scales:
         self._cursor["finding"] = 0
         state = (self.tracks, self.subjects, self._attacks, self._waiting, self._stamps, self._cursor)
         while self._cursor["finding"][0] < len(order):
-            count = _weigh(
-                findings, order, frames, self._rules, self._limits, *state, len(self._limits) - 1, self._verdicts
-            )
+            count = _weigh(findings, order, frames, self._rules, self._peaks, *state, self._measuring, self._verdicts)
             if count:
                 yield self._verdicts[:count]

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from axlewatch.can.baseline import Baseline
+from axlewatch.can.baseline import RARE_FRAMES, Baseline
 from axlewatch.can.checks import REASONS
 from axlewatch.can.checks.checksum import ENOUGH_PROOF
 from axlewatch.can.frames import Frames, id_text
 from axlewatch.core.evidence import Family
 from axlewatch.core.units import counted
+from axlewatch.core.weighing import PROOF
 
 _GOOD_MINUTES = 10
-_RARE_FRAMES = 10
 _NAMED_IDS = 6
 
 
@@ -39,9 +39,9 @@ def coverage_of(baseline: Baseline) -> Coverage:
     acyclic = ~streams["cyclic"] & ~streams["dialogue"]
     masks = {
         "cyclic": streams["cyclic"],
-        "event_driven": acyclic & (streams["frames"] >= _RARE_FRAMES),
+        "event_driven": acyclic & (streams["frames"] >= RARE_FRAMES),
         "dialogue": streams["dialogue"],
-        "rare": acyclic & (streams["frames"] < _RARE_FRAMES),
+        "rare": acyclic & (streams["frames"] < RARE_FRAMES),
         "watched_for_silence": streams["patience"],
         "counters": streams["counters"],
         "checksums": streams["checksum"],
@@ -56,7 +56,7 @@ def tolerated_behaviour(baseline: Baseline, old: Baseline | None) -> list[str]:
     """What would have been an incident, had the captures not been given as normal."""
     keys, notes = baseline.streams["key"].tolist(), []
     for reason in REASONS:
-        reached = np.flatnonzero(baseline.peaks.get(reason.name, np.zeros(0)) >= 0.999)
+        reached = np.flatnonzero(baseline.peaks.get(reason.name, np.zeros(0)) >= PROOF)
         if len(reached) and reason.family != Family.NOVELTY:
             where = _some([id_text(keys[row]) if row < len(keys) else "the bus" for row in reached])
             notes.append(f"{reason.name} on {where} was learned as normal; it now takes twice as much to alarm")

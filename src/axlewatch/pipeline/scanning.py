@@ -27,6 +27,10 @@ class ScanResult:
     frames: int = 0
     seconds: float = 0.0  # of traffic, not counting gaps
 
+    def add(self, other: "ScanResult") -> None:
+        for name, value in vars(other).items():
+            setattr(self, name, getattr(self, name) + value)
+
 
 def scan_capture(
     name: str, batches: Iterable[Frames], baseline: Baseline, observe: Observer | None = None, judge_from: int = 0
@@ -88,11 +92,11 @@ def _notices(detector: Detector) -> Iterator[str]:
             yield f"the model has no bus like {name}, so only floods, fuzzing, errors and diagnostics are checked there"
         if not clock["frames"]:
             yield f"the model's bus {name} is not in this capture"
-        elif absent := np.count_nonzero(unseen & (streams["bus"] == bus) & (streams["patience"] < clock["active"])):
+        elif absent := int((unseen & (streams["bus"] == bus) & (streams["patience"] < clock["active"])).sum()):
             yield f"{counted(absent, 'cyclic ID')} of the model never appeared on {name}"
         if clock["gaps"]:
             longest = f"{spoken(clock['longest_gap'])} at {to_seconds(clock['longest_gap_at']):.3f}"
-            yield f"time jumps forward or {name} is quiet {counted(clock['gaps'], 'time')}; the longest gap is {longest}"
+            yield f"time jumps forward or {name} is quiet {counted(clock['gaps'], 'time')}; longest {longest}"
         if clock["reversals"]:
             first = to_seconds(clock["first_reversal_at"])
             yield f"time runs backwards on {name} {counted(clock['reversals'], 'time')}, first after {first:.3f}"

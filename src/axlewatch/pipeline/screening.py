@@ -52,10 +52,8 @@ def screen(capture: Frames, baseline: Baseline, established: bool) -> tuple[Arra
 
 def _is_unlawful(incident: Incident) -> bool:
     found = incident.evidence["reasons"]
-    return (
-        incident.kind == "flood"
-        and incident.frames >= _UNLAWFUL["flood"]
-        or any(found.get(reason, 0) >= enough for reason, enough in _UNLAWFUL.items())
+    return (incident.kind == "flood" and incident.frames >= _UNLAWFUL["flood"]) or any(
+        found.get(reason, 0) >= enough for reason, enough in _UNLAWFUL.items()
     )
 
 

@@ -10,7 +10,7 @@ from axlewatch.can.baseline import Baseline
 from axlewatch.can.frames import MAX_BUSES
 from axlewatch.can.traffic import slot_count
 from axlewatch.core.compiled import Array, Table
-from axlewatch.core.evidence import Reason, Tally
+from axlewatch.core.evidence import Facts, Reason, Tally
 from axlewatch.core.units import SECOND
 
 MAX_FINDINGS_PER_FRAME = 3
@@ -59,6 +59,10 @@ def j1939_sources(baseline: Baseline) -> Array:
     sources = np.zeros((MAX_BUSES, 256), np.bool_)
     sources[cyclic["bus"], cyclic["key"] & 0xFF] = True
     return sources
+
+
+def unfamiliar(facts: Facts) -> str:
+    return f"{facts.name} {'is not in the baseline' if facts.learned is None else 'has no cycle in the baseline'}"
 
 
 def per_second(tally: Tally) -> float:

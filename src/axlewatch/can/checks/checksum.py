@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from axlewatch.can.baseline import WORDS, Baseline
+from axlewatch.can.baseline import WORDS, Baseline, counter_value
 from axlewatch.can.checks.check import Check, integers, per_stream
 from axlewatch.can.checksum_forms import FORMS, checksum_tables
 from axlewatch.can.traffic import FAULTY, NO_DATA
@@ -77,8 +77,8 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
         stream, state = streams[frame.slot], states[frame.slot]
         if frame.length != stream.length or frame.marks & NO_DATA:
             continue
-        key = payload[at, stream.counter_byte[0]] >> stream.counter_shift[0] & 15 if stream.checksum_keyed else 0
-        expected = stream.checksum_constant[key & stream.counter_mask[0]]
+        key = counter_value(stream, 0, payload, at) & 15 if stream.checksum_keyed else 0
+        expected = stream.checksum_constant[key]
         if expected < 0:
             continue
         if _residual(payload, at, stream, state, tables, False) == expected:

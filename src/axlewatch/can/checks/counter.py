@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from axlewatch.can.baseline import MAX_COUNTERS
+from axlewatch.can.baseline import MAX_COUNTERS, counter_value
 from axlewatch.can.checks.check import Check, integers, per_stream
 from axlewatch.can.traffic import CROWDED, FIRST, NO_DATA, RESUMED
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel
@@ -37,7 +37,7 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
             continue
         gap, follows = frame.now - state.time, False
         for field in range(stream.counters):
-            value = payload[at, stream.counter_byte[field]] >> stream.counter_shift[field] & stream.counter_mask[field]
+            value = counter_value(stream, field, payload, at)
             follows = follows or _follows(stream, field, state.value[field], value, gap)
             state.value[field] = value
         state.time = frame.now
@@ -47,8 +47,13 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
             state.good += 1
             state.armed |= state.good >= _STEPS_TO_ARM
         elif not frame.marks & (RESUMED | CROWDED):  # with surplus frames about, the surplus check says whose fault
-            if state.armed:
-                count = note(out, count, at, frame, 0, 0.04 if state.good >= _ISOLATED_AFTER else 0.2, 0)
+            if state.armed and state.good < _ISOLATED_AFTER:
+                if state.skip:
+                    count = note(out, count, at, frame, 0, 0.0, 0)
+                    out[count - 1].frame, out[count - 1].time = state.skip - 1, state.skip_time
+                count = note(out, count, at, frame, 0, 0.2, 0)
+            # Real counters skip now and then, so one break counts only if another soon follows.
+            state.skip, state.skip_time = frame.number + 1 if state.good >= _ISOLATED_AFTER else 0, frame.now
             state.good = 0
     return count
 
@@ -64,5 +69,7 @@ CHECK = Check(
     "a rolling counter that stops counting",
     (Reason("broken-counter", "counter", Family.INJECTION, _explain),),
     _inspect,
-    lambda baseline: (per_stream(baseline, [*integers("time good armed"), ("value", "i8", MAX_COUNTERS)]),),
+    lambda baseline: (
+        per_stream(baseline, [*integers("time good armed skip skip_time"), ("value", "i8", MAX_COUNTERS)]),
+    ),
 )

@@ -9,7 +9,7 @@ from axlewatch.can.checks.check import Check, integers, per_slot
 from axlewatch.can.frames import ERROR_KEY
 from axlewatch.can.protocols import in_diagnostic_range
 from axlewatch.can.traffic import DIALOGUE, FIRST, NO_DATA, SEGMENT
-from axlewatch.core.compiled import Array, Record, Table, helper, kernel
+from axlewatch.core.compiled import Array, Record, Table, helper, kernel, signed
 from axlewatch.core.evidence import Facts, Family, Reason, note
 from axlewatch.core.units import SECOND, counted, spoken
 
@@ -46,11 +46,11 @@ def _is_padding(payload: Array, at: int, start: int, length: int) -> bool:
 @helper
 def locate_message(payload: Array, at: int, length: int) -> tuple[int, int]:
     """Where the service byte of a single or opening frame is and the message's size; (0, 0) for other frames."""
-    kind, size = payload[at, 0] >> 4, np.int64(payload[at, 0] & 15)
+    kind, size = payload[at, 0] >> 4, signed(payload[at, 0] & 15)
     if kind == _SINGLE and 0 < size < min(length, 8):
         return 1, int(size)
     if kind == _SINGLE and size == 0 and length > 8 and 0 < payload[at, 1] <= length - 2:
-        return 2, int(np.int64(payload[at, 1]))
+        return 2, signed(payload[at, 1])
     if kind == _OPENING and length >= 8 and size << 8 | payload[at, 1] >= length:
         return 2, int(size << 8 | payload[at, 1])
     return 0, 0
@@ -93,7 +93,7 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
             continue
         if 0x30 <= head <= 0x32 and _is_padding(payload, at, 3, length):
             frame.marks |= DIALOGUE
-        service = np.int64(payload[at, start])
+        service = signed(payload[at, start])
         is_request = _IS_REQUEST[service] and _is_padding(payload, at, start + size, length)
         if not start or not (is_request or service == _REFUSAL or _IS_REQUEST[service - _ANSWER & 0xFF]):
             continue
@@ -104,7 +104,7 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
             count = note(out, count, at, frame, _POLLING, 0.0, service)
         if not is_request:
             continue
-        option = np.int64(payload[at, start + 1]) if size > 1 else 0
+        option = signed(payload[at, start + 1]) if size > 1 else 0
         identifier = option << 8 | payload[at, start + 2] if size > 2 else option
         reason = _REASON_OF_SERVICE[service]
         if service == _SESSION_CONTROL and (

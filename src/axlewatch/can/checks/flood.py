@@ -1,6 +1,6 @@
 """An ID without a learned cycle takes over the bus. On cyclic IDs the surplus check tells flood from sender."""
 
-from axlewatch.can.checks.check import Check, integers, per_second, per_slot
+from axlewatch.can.checks.check import Check, integers, per_second, per_slot, unfamiliar
 from axlewatch.can.frames import ERROR_KEY
 from axlewatch.can.traffic import FIRST, NO_DATA, SEGMENT, UNSETTLED
 from axlewatch.core.compiled import Array, Table, kernel
@@ -9,6 +9,7 @@ from axlewatch.core.units import MILLISECOND, spoken
 
 FLOOD_GAP = 3 * MILLISECOND
 _FRAMES_TO_PROVE = 8
+_PAUSE = 1000 * MILLISECOND
 
 
 @kernel
@@ -22,12 +23,14 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
         state = states[frame.slot]
         if frame.marks & FIRST:
             state.number = state.reported_at = 0
-        hurried = state.number > 0 and frame.now - state.time < FLOOD_GAP and not frame.marks & UNSETTLED
+        gap = frame.now - state.time
+        hurried, detail = state.number > 0 and gap < FLOOD_GAP, min(gap, FLOOD_GAP) << 8 | frame.length
         if hurried and state.reported_at != state.number:  # only now is the frame before known to start a burst
-            count = note(out, count, at, frame, 0, 0.0, 0)
+            count = note(out, count, at, frame, 0, 0.0, detail)
             out[count - 1].frame, out[count - 1].time = state.number - 1, state.time
-        if hurried or (state.reported_at and frame.now - state.hurried_at < 20 * FLOOD_GAP):
-            count = note(out, count, at, frame, 0, hurried / _FRAMES_TO_PROVE, frame.length)
+        if hurried or (state.reported_at and frame.now - state.hurried_at < _PAUSE):
+            weight = 1 / _FRAMES_TO_PROVE if hurried and not frame.marks & UNSETTLED else 0.0
+            count = note(out, count, at, frame, 0, weight, detail)
             state.reported_at = frame.number + 1
         state.time, state.number = frame.now, frame.number + 1
         state.hurried_at = frame.now if hurried else state.hurried_at
@@ -36,9 +39,13 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
 
 def _explain(facts: Facts) -> str:
     own = facts.own
-    usual = "is not in the baseline" if facts.learned is None else "was rare in the baseline"
-    sent = f"sent {own.count:,} frames in {spoken(own.last - own.first)} ({per_second(own):,.0f} a second)"
-    return f"{facts.name} {usual} and {sent}"
+    rate = (
+        f"{per_second(own):,.0f} a second"
+        if per_second(own) > 300
+        else f"in bursts, {spoken(own.value >> 8)} from frame to frame"
+    )
+    sent = f"sent {own.count:,} frames in {spoken(own.last - own.first)} ({rate})"
+    return f"{unfamiliar(facts)} and {sent}"
 
 
 CHECK = Check(

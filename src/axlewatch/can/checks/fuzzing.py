@@ -13,7 +13,7 @@ from axlewatch.can.checks.check import Check, integers, j1939_buses, per_bus, pe
 from axlewatch.can.frames import ERROR_KEY, MAX_BUSES
 from axlewatch.can.protocols import source_of
 from axlewatch.can.traffic import DIALOGUE, FIRST
-from axlewatch.core.compiled import Array, Record, Table, count_bits, helper, kernel
+from axlewatch.core.compiled import Array, Record, Table, count_bits, helper, kernel, signed
 from axlewatch.core.evidence import NO_FRAME, Facts, Family, Reason, note
 from axlewatch.core.units import SECOND, spoken
 
@@ -36,7 +36,7 @@ def _looks_random(payload: Array, at: int, length: int) -> bool:
     """Real payloads are full of 00 and FF."""
     bits, plain = 0, 0
     for index in range(length):
-        bits += count_bits(np.int64(payload[at, index]))
+        bits += count_bits(signed(payload[at, index]))
         plain += payload[at, index] == 0 or payload[at, index] == 0xFF
     return 11 * length <= 4 * bits <= 21 * length and plain <= length // 16
 
@@ -47,7 +47,7 @@ def _likeness(frame: Record, payload: Array, at: int, bus: Record, random_weight
         return 0.0
     if frame.word == bus.word and frame.length == bus.length and frame.length >= 2:
         # One ECU's own IDs can share a placeholder payload, but they are neighbours or have one source address.
-        neighbours = abs(np.int64(frame.key) - bus.key) <= 16 or (j1939 and source_of(frame.key) == source_of(bus.key))
+        neighbours = abs(signed(frame.key) - bus.key) <= 16 or (j1939 and source_of(frame.key) == source_of(bus.key))
         return 0.03 if frame.word == 0 else 0.05 if neighbours else 0.15
     if frame.length < 6:
         return 0.0

@@ -1,23 +1,25 @@
-"""One ID that is not in the baseline. It is a novelty unless it carries random payloads, or comes alone and stays."""
+"""One ID that the baseline lacks, or nearly so. It is a novelty unless it carries random payloads,
+or comes alone and stays.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from axlewatch.can.baseline import Baseline
-from axlewatch.can.checks.check import Check, integers, per_bus, per_slot
-from axlewatch.can.frames import MAX_BUSES
+from axlewatch.can.baseline import RARE_FRAMES, Baseline
+from axlewatch.can.checks.check import Check, integers, per_bus, per_slot, unfamiliar
+from axlewatch.can.frames import ERROR_KEY, MAX_BUSES
 from axlewatch.can.traffic import AFTER_GAP, DIALOGUE, FIRST, NO_DATA
 from axlewatch.core.compiled import Array, Record, Table, count_bits, helper, kernel
-from axlewatch.core.evidence import Facts, Family, Reason, note
+from axlewatch.core.evidence import HINT, Facts, Family, Reason, note
 from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND, counted, spoken
 
 TOGETHER = 1500 * MILLISECOND
 _START = 2 * SECOND
-_PAUSE = 2 * SECOND
+_PAUSE, _ABSENCE = 2 * SECOND, 5 * SECOND
 _STAYS_STEADY, _FRAMES_STEADY = 2 * SECOND, 10
 _STAYS_ERRATIC, _FRAMES_ERRATIC = 5 * SECOND, 30
-_NEW, _LONE, _RANDOM = range(3)
+_NEW, _LONE, _RANDOM, _FREQUENT = range(4)
 
 
 def _start(baseline: Baseline) -> tuple[Any, ...]:
@@ -25,7 +27,7 @@ def _start(baseline: Baseline) -> tuple[Any, ...]:
     buses = per_bus(integers("now started woke_at waker has_opaque"))
     buses["woke_at"] = LONG_AGO
     buses["has_opaque"] = np.bincount(streams["bus"], streams["opaque"].any(axis=1), MAX_BUSES) > 0
-    return per_slot(baseline, integers("last gap word appeared since run steady alone random")), buses
+    return per_slot(baseline, integers("last gap word appeared since run total steady alone random")), buses
 
 
 @helper
@@ -54,22 +56,23 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
             bus.started = now
         bus.now, gap = now, now - (bus.started if frame.marks & FIRST else state.last)
         state.last = now
-        if frame.slot < len(streams):
+        known = frame.slot < len(streams)
+        if known and (streams[frame.slot].cyclic or streams[frame.slot].frames >= RARE_FRAMES):
             if gap > _START and streams[frame.slot].cyclic and gap > 3 * streams[frame.slot].period:
                 _wakes(frame.slot, frame, bus, states)
             continue
-        if frame.slot < len(streams) + MAX_BUSES:
-            continue
         if frame.marks & FIRST:
-            state.appeared, state.alone, state.random, state.run = now - bus.started, False, 0, 0
-            if not frame.marks & DIALOGUE:
-                count = note(out, count, at, frame, _NEW, 0.0, 0)
-                _wakes(frame.slot, frame, bus, states)
-        if frame.marks & (DIALOGUE | NO_DATA):
+            state.alone = state.random = state.run = 0
+        if frame.marks & DIALOGUE or frame.key == ERROR_KEY:
             continue
+        if frame.marks & FIRST and not known:
+            count = note(out, count, at, frame, _NEW, 0.0, 0)
+        if state.run == 0 or gap > _ABSENCE:
+            state.appeared = now - bus.started
+            _wakes(frame.slot, frame, bus, states)
         if state.run == 0 or gap > _PAUSE:
             state.since, state.run, state.steady = now, 0, 0
-        state.run += 1
+        state.run, state.total = state.run + 1, state.total + 1
         on_cycle = 3 * abs(gap - state.gap) < gap
         state.steady += on_cycle
         stayed, steady = now - state.since, 10 * state.steady >= 7 * (state.run - 2)
@@ -80,7 +83,10 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
             else:
                 persists = stayed >= _STAYS_ERRATIC and state.run >= _FRAMES_ERRATIC
             count = note(out, count, at, frame, _LONE, 1.0 if persists else 0.0, 0)
-        if frame.marks & FIRST:
+        if known or frame.marks & NO_DATA:
+            if known and state.total > 2 * streams[frame.slot].frames:
+                count = note(out, count, at, frame, _FREQUENT, HINT, 0)
+        elif frame.marks & FIRST:
             count = note(out, count, at, frame, _RANDOM, 0.0, 0)
         elif _is_scrambled(state.word, frame.word, frame.length):
             # An encrypted message keeps a cycle and wakes with its ECU.
@@ -107,7 +113,7 @@ CHECK = Check(
             "lone-id",
             "unknown-id",
             Family.INJECTION,
-            lambda facts: f"{facts.name} is not in the baseline, appeared alone in mid-drive and sent {_sent(facts)}",
+            lambda facts: f"{unfamiliar(facts)}, appeared alone in mid-drive and sent {_sent(facts)}",
         ),
         Reason(
             "random-payloads",
@@ -115,6 +121,13 @@ CHECK = Check(
             Family.INJECTION,
             lambda facts: f"{facts.name} is not in the baseline and sent random payloads: {_sent(facts)}",
             memory=10 * SECOND,
+        ),
+        Reason(
+            "rare-id",
+            "fabrication",
+            Family.INJECTION,
+            lambda facts: f"{unfamiliar(facts)} and sent {_sent(facts)}",
+            joins=True,
         ),
     ),
     _inspect,

@@ -1,19 +1,20 @@
 """A cyclic ID, or a whole ECU, stops while the bus carries on.
 
 One sender that stops has been silenced. Many that stop together have been switched off, which is a novelty; because
-a car shuts down in stages, a silence is given time to turn into that.
+a car shuts down in stages, a silence is given time to turn into that. The key also shows in the ECUs that stay
+awake: several flip a status bit in the moment that the first ECU stops, sooner than they could have missed it.
 """
 
 from typing import Any
 
 import numpy as np
 
-from axlewatch.can.baseline import NO_SENDER, Baseline
+from axlewatch.can.baseline import FIRST_CLOCK, NO_SENDER, Baseline
 from axlewatch.can.checks.check import Check, integers, j1939_buses, per_bus, per_stream
 from axlewatch.can.traffic import AFTER_GAP, FIRST, NO_DATA
-from axlewatch.core.compiled import Array, Record, Table, helper, kernel
+from axlewatch.core.compiled import Array, Record, Table, helper, kernel, signed
 from axlewatch.core.evidence import NO_FRAME, Facts, Family, Reason, note
-from axlewatch.core.units import MILLISECOND, SECOND, spoken
+from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND, spoken
 
 _TICK = 50 * MILLISECOND
 _REMINDER = 250 * MILLISECOND
@@ -23,6 +24,9 @@ _START_UP = 3 * SECOND
 _SLEEP = SECOND
 _PROMPT = SECOND  # streams with no more patience than this show quickly that the car is off
 _FRAMES_TO_ARM = 5
+_SURE_OF_CLOCK = 5e-6
+_STILL = 5 * SECOND
+_MOMENT, _IDS_OF_A_KEY_TURN = 150 * MILLISECOND, 4
 _SHUT_DOWN_SHARE, _ONE_CLOCK_SHUT_DOWN_SHARE = 0.3, 0.5
 
 _UNHEARD, _ALIVE, _OVERDUE, _SILENCED, _ASLEEP = range(5)
@@ -30,8 +34,14 @@ _SILENT, _STOPPED = range(2)
 
 
 def _start(baseline: Baseline) -> tuple[Any, ...]:
-    buses = per_bus(integers("now asleep_for next_tick starting_until woke_at woken off"))
-    return per_stream(baseline, integers("status last last_now heard reported")), buses, j1939_buses(baseline)
+    buses = per_bus(
+        integers("now asleep_for next_tick starting_until woke_at woken off stirred_at stirred key_turned_at")
+    )
+    buses["key_turned_at"] = LONG_AGO
+    states = per_stream(
+        baseline, integers("status last last_now heard reported excused word flips old_flips flips_since stirred_at")
+    )
+    return states, buses, j1939_buses(baseline)
 
 
 @helper
@@ -43,22 +53,41 @@ def _report(slot: int, streams: Table, reason: int, time: int, at: int, frame: R
 
 
 @helper
-def _survey(bus: int, streams: Table, states: Table) -> tuple[int, float, bool, bool]:
+def _watch_status_bits(bus: Record, state: Record, stream: Record, word: int, now: int) -> None:
+    flips, state.word = (word ^ state.word) & stream.calm, word
+    if not flips or state.heard == 0:
+        return
+    if now - state.flips_since > _STILL:
+        state.old_flips = state.flips if now - state.flips_since < 2 * _STILL else 0
+        state.flips, state.flips_since = 0, now
+    if flips & ~(state.flips | state.old_flips) and state.stirred_at < max(bus.stirred_at, now - _MOMENT):
+        if now - bus.stirred_at > _MOMENT:
+            bus.stirred_at, bus.stirred = now, 0
+        bus.stirred, state.stirred_at = bus.stirred + 1, now
+        if bus.stirred == _IDS_OF_A_KEY_TURN:
+            bus.key_turned_at = now
+    state.flips |= flips
+
+
+@helper
+def _survey(frame: Record, streams: Table, states: Table) -> tuple[int, float, bool, bool]:
     """How many streams are missing, their share, whether they have one sender, and whether it still sends."""
     missing, watched, prompt_missing, sender, one_sender = 0, 0, 0, NO_SENDER, True
+    bus, now, error = frame.bus, frame.now, 1.0
     for slot in range(len(streams)):
         stream, status = streams[slot], states[slot].status
         if stream.bus == bus and stream.patience and _ALIVE <= status <= _SILENCED:
             watched += stream.patience <= _PROMPT
             if status != _ALIVE:
                 one_sender &= missing == 0 or (stream.sender == sender and sender != NO_SENDER)
-                sender, missing = stream.sender, missing + 1
+                sender, missing, error = stream.sender, missing + 1, min(error, stream.clock_error)
                 prompt_missing += stream.patience <= _PROMPT and status == _OVERDUE
     witness = False
     for slot in range(len(streams) if sender != NO_SENDER else 0):
         stream = streams[slot]
-        if stream.bus == bus and stream.sender == sender and 0 < stream.patience <= _WAIT_WITH_WITNESS // 2:
-            witness |= states[slot].status == _ALIVE
+        if stream.bus == bus and stream.sender == sender and now - states[slot].last_now < _WAIT_WITH_WITNESS // 2:
+            sure = sender < FIRST_CLOCK or stream.clock_error + error < _SURE_OF_CLOCK
+            witness |= sure and states[slot].status == _ALIVE
     return missing, prompt_missing / max(watched, 1), one_sender, one_sender and witness
 
 
@@ -76,7 +105,7 @@ def _tick(
             any_missing |= state.status == _OVERDUE or state.status == _SILENCED
     if not any_missing:
         return count
-    missing, share, one_sender, witness = _survey(frame.bus, streams, states)
+    missing, share, one_sender, witness = _survey(frame, streams, states)
     enough = 2.0 if one_sender and j1939 else _ONE_CLOCK_SHUT_DOWN_SHARE if one_sender else _SHUT_DOWN_SHARE
     bus.off |= missing >= 3 and share >= enough
     wait = _WAIT_WITH_WITNESS if witness else _WAIT_FOR_SHUT_DOWN
@@ -88,7 +117,7 @@ def _tick(
         if count == room:
             bus.next_tick = frame.now  # the rest at the next frame
             break
-        if bus.off:
+        if bus.off or (state.excused and not witness and state.status == _OVERDUE):
             count = _report(slot, streams, _STOPPED, state.last_now, at, frame, out, count)
             state.status = _ASLEEP
         elif state.status == _SILENCED:
@@ -110,7 +139,7 @@ def _returns(bus: Record, streams: Table, states: Table, at: int, frame: Record,
         count = _report(slot, streams, _SILENT, frame.now, at, frame, out, count)
     elif state.status == _OVERDUE:
         # Several ECUs that pause and come back have seen a voltage dip, as when the engine cranks.
-        if _survey(frame.bus, streams, states)[2] and frame.now >= bus.starting_until:
+        if _survey(frame, streams, states)[2] and frame.now >= bus.starting_until:
             count = _report(slot, streams, _SILENT, state.last_now + streams[slot].period, at, frame, out, count)
             count = _report(slot, streams, _SILENT, frame.now, at, frame, out, count)
         else:
@@ -131,7 +160,7 @@ def _returns(bus: Record, streams: Table, states: Table, at: int, frame: Record,
 def _inspect(
     frames: Table, payload: Array, streams: Table, out: Table, states: Table, buses: Table, j1939: Array
 ) -> int:
-    count = 0
+    count, words = 0, payload.view(np.int64)
     for at in range(len(frames)):
         frame = frames[at]
         bus = buses[frame.bus]
@@ -147,6 +176,12 @@ def _inspect(
             if state.status != _ALIVE or frame.marks & FIRST:
                 count = _returns(bus, streams, states, at, frame, out, count)
                 bus.next_tick = max(bus.next_tick, frame.now + 1)
+            _watch_status_bits(bus, state, streams[frame.slot], words[at, 0], frame.now)
+            state.excused = frame.now - bus.key_turned_at <= 2 * _MOMENT
+            if bus.key_turned_at == frame.now:
+                for slot in range(len(streams)):
+                    just_heard = frame.now - states[slot].last_now <= streams[slot].period + _MOMENT // 5
+                    states[slot].excused |= streams[slot].bus == frame.bus and just_heard
             state.last, state.last_now = frame.now - bus.asleep_for, frame.now
             state.heard += 1
         if frame.now >= bus.next_tick:
@@ -158,10 +193,10 @@ def _inspect(
 def _finish(last_frames: Table, streams: Table, out: Table, states: Table, buses: Table, j1939: Array) -> int:
     count = 0
     for slot in range(len(streams)):
-        state, at = states[slot], np.int64(streams[slot].bus)
+        state, at = states[slot], signed(streams[slot].bus)
         frame = last_frames[at]
         if state.status == _OVERDUE:
-            alone = _survey(at, streams, states)[2] and frame.now >= buses[at].starting_until
+            alone = _survey(frame, streams, states)[2] and frame.now >= buses[at].starting_until
             if not alone or frame.now - buses[at].asleep_for - state.last < SECOND:
                 count = _report(slot, streams, _STOPPED, state.last_now, at, frame, out, count)
                 continue

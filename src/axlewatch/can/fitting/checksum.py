@@ -3,6 +3,7 @@
 import numpy as np
 
 from axlewatch.can.checksum_forms import FORMS, Form, residuals
+from axlewatch.can.fitting.counter import counter_bits
 from axlewatch.can.fitting.trace import Trace, thinned
 from axlewatch.core.compiled import Array, Record
 
@@ -53,7 +54,8 @@ def _constants(
     left = residuals(form, payload, position)
     keys = np.zeros(len(payload), np.int64)
     if keyed:
-        keys += payload[:, stream["counter_byte"][0]] >> stream["counter_shift"][0] & stream["counter_mask"][0]
+        low, high = (payload[:, stream[name][0]].astype(np.int64) for name in ("counter_byte", "counter_high_byte"))
+        keys = (high << 8 | low) >> stream["counter_shift"][0] & stream["counter_mask"][0]
     split = int(fitted_share * len(payload))
     votes = np.bincount(keys[:split] * 256 + left[:split], minlength=_KEYS * 256).reshape(_KEYS, 256)
     constants = np.where(votes.any(axis=1), votes.argmax(axis=1), -1)
@@ -71,10 +73,8 @@ def _is_a_copy(distinct: Array, position: int, stream: Record) -> bool:
 
 def _proof(distinct: Array, position: int, stream: Record) -> int:
     """A lower estimate of the independent changes in the data, beyond the counter, that the form has survived."""
-    data = distinct.copy()
+    data = distinct & ~counter_bits(stream, distinct.shape[1])
     data[:, position] = 0
-    for byte, shift, mask in zip(*(stream[f"counter_{name}"] for name in ("byte", "shift", "mask")), strict=True):
-        data[:, byte] &= ~(mask << shift)
     moving = np.bitwise_or.reduce(data ^ data[0], axis=0)
     states = len(np.unique(data.view(f"V{data.shape[1]}")))
     # One moving byte cannot tell a checksum from a scaled copy of that byte.

@@ -50,11 +50,13 @@ def _merge_stream(stream: Record, new: Record) -> None:
         _take(stream, new, [*_TIMING, *_COUNTER, *_CHECKSUM, "length", "dialogue"])
     elif new["frames"] >= _THIN:
         _merge_timing(stream, new)
-        if stream["checksum_proof"] < ENOUGH_PROOF and not stream["checksum_keyed"] and not new["checksum_keyed"]:
-            if stream["length"] == new["length"] and (stream["checksum"] or _fits_resting_payload(new, stream)):
-                _take(stream, new, _CHECKSUM)
+        comparable = stream["length"] == new["length"] and not stream["checksum_keyed"] and not new["checksum_keyed"]
+        unproven = stream["checksum"] and stream["checksum_proof"] < ENOUGH_PROOF
+        if comparable and (unproven or _fits_resting_payload(new, stream)):
+            _take(stream, new, _CHECKSUM)
     stream["moved"] |= new["moved"] | (stream["resting"] ^ new["resting"])
     stream["resting"] &= ~stream["moved"]
+    stream["calm"] &= new["calm"]
     stream["opaque"] |= new["opaque"]
     stream["lengths"] |= new["lengths"]
     stream["frames"] += new["frames"]

@@ -5,6 +5,7 @@ import numpy as np
 from axlewatch.can.fitting.trace import Trace, thinned
 from axlewatch.can.frames import CODE_OF_LENGTH, FD_BYTES
 from axlewatch.core.compiled import Array, Record
+from axlewatch.core.units import SECOND
 
 _MIN_PAIRS_FOR_OPAQUE = 60
 _SHORTEST_MAC = 3
@@ -21,6 +22,10 @@ def fit_bits(trace: Trace, stream: Record) -> None:
     words = trace.payload.view(np.int64)
     moved = np.bitwise_or.reduce(words ^ words[0], axis=0)
     stream["moved"][: len(moved)], stream["resting"][: len(moved)] = moved, words[0] & ~moved
+    flips = thinned((words[1:, 0] ^ words[:-1, 0])[trace.linked], 100_000)
+    shares = np.unpackbits(flips.view(np.uint8)).reshape(-1, 64).sum(axis=0) / max(len(flips), 1)
+    minutes = max(1.0, trace.gaps.sum() / (60 * SECOND))
+    stream["calm"] = np.packbits(shares * len(trace) <= minutes).view(np.int64)[0]
 
 
 def fit_opaque(before: Array, after: Array, stream: Record) -> None:
@@ -28,7 +33,7 @@ def fit_opaque(before: Array, after: Array, stream: Record) -> None:
     if len(before) < _MIN_PAIRS_FOR_OPAQUE:
         return
     rows = thinned(np.arange(len(before)), 2000)
-    flips = np.unpackbits(before[rows] ^ after[rows], axis=1).mean(axis=0).reshape(-1, 8)
+    flips = np.unpackbits(np.asarray(before[rows] ^ after[rows], np.uint8), axis=1).mean(axis=0).reshape(-1, 8)
     fair = (abs(flips - 0.5) < 2.25 / len(rows) ** 0.5).all(axis=1)
     expected = 256 * (1 - np.exp(-len(rows) / 256))
     fair &= np.array([len(np.unique(changes)) for changes in (after[rows] - before[rows]).T]) > 0.8 * expected

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from axlewatch.can.baseline import NO_SENDER
+from axlewatch.can.baseline import FIRST_CLOCK, NO_SENDER
 from axlewatch.can.frames import EXTENDED_KEY
 from axlewatch.can.protocols import FIRST_BROADCAST_FORMAT, pdu_format, source_of
 from axlewatch.core.compiled import Array, Record, Table
@@ -35,7 +35,7 @@ def assign_senders(streams: Table, j1939: bool) -> None:
             if misfits and min(misfits) <= 1:
                 stream["sender"] = leaders[int(np.argmin(misfits))]["sender"]
             else:
-                stream["sender"] = 256 + len(leaders)
+                stream["sender"] = FIRST_CLOCK + len(leaders)
                 leaders.append(stream)
 
 

@@ -21,15 +21,20 @@ from axlewatch.core.units import SECOND
 _MIN_FRAMES_OF_A_REGULAR = 5
 
 
-def fit_baseline(captures: Sequence[Frames], names: Sequence[str], regulars_only: bool = False) -> Baseline:
-    """`regulars_only` keeps just the streams that no flood or fuzzer could have made, to screen the captures with."""
-    buses, tables, costs, longest = [], [], [], 0
+def fit_baseline(
+    captures: Sequence[Frames], names: Sequence[str], regulars_only: bool = False, busiest_only: bool = False
+) -> Baseline:
+    """`regulars_only` keeps just the streams that no flood or fuzzer could have made, to screen the captures with.
+
+    `busiest_only` drops the rarest streams where there are too many, instead of refusing.
+    """
+    buses, tables, longest = [], [], 0
+    costs: list[Array] = []
     for bus, name in enumerate(names):
         traffic = BusTraffic.gather(captures, bus)
         fitted = []
-        for trace in traffic.traces():
-            if regulars_only and len(trace) < _MIN_FRAMES_OF_A_REGULAR:
-                continue
+        most = MAX_STREAMS // len(names) if busiest_only else None
+        for trace in traffic.traces(_MIN_FRAMES_OF_A_REGULAR if regulars_only else 1, most):
             stream = np.zeros(1, STREAM)[0]
             stream["bus"] = bus
             _fit_rhythm(trace, stream)

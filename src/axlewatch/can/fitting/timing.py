@@ -10,6 +10,7 @@ _MIN_GAPS = 4
 _MIN_FRAMES_TO_MISS = 10
 _SHORTEST_CYCLE = 500 * MICROSECOND
 _LONGEST_EVENT_GAP = 100 * MILLISECOND
+_LOGGER_DELAY = 16 * MILLISECOND
 _ENVELOPE_FRAMES = 10
 
 
@@ -47,9 +48,13 @@ def _find_cycle(gaps: Array) -> float:
         near = abs(ordered - cycle) < cycle / 2
         # Lost frames double a gap; that is no reason to take the double for the cycle.
         halves = np.count_nonzero(abs(ordered - cycle / 2) < cycle / 10)
-        if cycle >= _SHORTEST_CYCLE and near.sum() >= max(_MIN_GAPS, halves, len(gaps) / 5):
-            if weights[near].sum() >= needed * weights.sum():
-                return float(np.median(ordered[near]))
+        if cycle < _SHORTEST_CYCLE or near.sum() < max(_MIN_GAPS, halves, len(gaps) / 5):
+            continue
+        centre = float(np.median(ordered[near]))
+        # A timer is exact to within a logger's delays; a driver who does something now and then is not.
+        exact = np.median(abs(ordered[near] - centre)) < max(centre / 20, _LOGGER_DELAY)
+        if exact and weights[near].sum() >= needed * weights.sum():
+            return centre
     return 0
 
 
@@ -89,5 +94,6 @@ def _clock(trace: Trace, period: int) -> tuple[float, float]:
         slope = float(centred @ elapsed) / max(spread, 1)
         scatter = float(np.std(elapsed - slope * centred))
         if slope > 0 and scatter < period / 4:
-            return slope, scatter / spread**0.5 / slope
+            # Queueing delays come in slow beats, so many frames do not average them away entirely.
+            return slope, scatter * max(1 / spread**0.5 / slope, 0.15 / elapsed[-1])
     return 0, 0

@@ -76,11 +76,13 @@ class BusTraffic:
         np.cumsum(breaks, out=stretch[1:])
         return cls(frames, stretch, gap_limit, max(0, int(steps.sum(where=~breaks))))
 
-    def traces(self) -> Iterator[Trace]:
+    def traces(self, least_frames: int, most_streams: int | None) -> Iterator[Trace]:
         frames, keys = self.frames, self.frames.keys
         order = np.argsort(keys, kind="stable")
-        ordered = keys[order]
-        for rows in np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1) if len(order) else ():
+        sizes = np.unique_counts(keys[order]).counts
+        ends, busiest = np.cumsum(sizes), np.argsort(-sizes, kind="stable")[:most_streams]
+        for index in np.sort(busiest[sizes[busiest] >= least_frames]):
+            rows = order[ends[index] - sizes[index] : ends[index]]
             flags = frames.flags[rows]
             data = rows[carries_data(flags)]
             if len(data) or (flags & REMOTE).any():

@@ -1,8 +1,8 @@
 """can-utils candump, in its log layout and its screen layout."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-import re
 
 from axlewatch.can.formats.layout import BROKEN, FRAME, NEEDS_FD_WIDTH, SECONDS, Layout
 from axlewatch.can.formats.tokens import (
@@ -18,12 +18,21 @@ from axlewatch.can.formats.tokens import (
     skip_blanks,
     skip_word,
 )
-from axlewatch.can.frames import BIT_RATE_SWITCH, ERROR, ERROR_PASSIVE, EXTENDED, FD, FD_BYTES, MAX_EXTENDED_ID, REMOTE
+from axlewatch.can.frames import (
+    BIT_RATE_SWITCH,
+    ERROR,
+    ERROR_FLAG,
+    ERROR_PASSIVE,
+    EXTENDED,
+    FD,
+    FD_BYTES,
+    MAX_EXTENDED_ID,
+    REMOTE,
+)
 from axlewatch.core.compiled import Array, Record, helper
 from axlewatch.core.errors import InputError
 
 _OPEN, _CLOSE, _HASH, _OPEN_LENGTH, _CLOSE_LENGTH, _OPEN_CODE, _CLOSE_CODE, _RAW_CODE, _LOWER_R = b"()#[]{}_r"
-_ERROR_FLAG = 0x20000000
 _TIMED = re.compile(r"\s*\((\d+\.\d+)\)")
 _UNTIMED = re.compile(r"\s*[\w.-]+\s+[0-9A-Fa-f]{3,8}(#|\s+\[\d+\])")
 
@@ -115,10 +124,10 @@ def parse_candump_line(text: Array, at: int, line: Record, payload: Array, row: 
         for _ in range(3):
             start = skip_blanks(text, skip_word(text, start))
     can_id, at = read_number(text, start, 16)
-    if at == start or can_id > _ERROR_FLAG | MAX_EXTENDED_ID:
+    if at == start or can_id > ERROR_FLAG | MAX_EXTENDED_ID:
         return BROKEN, at
     line.id = can_id & MAX_EXTENDED_ID
-    line.flags = ERROR if can_id & _ERROR_FLAG else EXTENDED if at - start > 4 else 0
+    line.flags = ERROR if can_id & ERROR_FLAG else EXTENDED if at - start > 4 else 0
     if char_at(text, at) == _HASH:
         return _parse_compact(text, at + 1, line, payload, row)
     return _parse_spaced(text, skip_blanks(text, at), line, payload, row)

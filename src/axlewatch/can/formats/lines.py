@@ -1,5 +1,6 @@
 """Turn a block of text lines into frames."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from axlewatch.can.frames import (
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel
 
 _SEMICOLON, _HASH = b";#"
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _MAX_BUS_NAME = 64
 _REPORTED_LINES = 5
 _DONE, _FULL, _NARROW, _TOO_MANY_BUSES = range(4)
@@ -172,4 +174,5 @@ class LineParser:
     def _bus_names(self) -> tuple[str, ...]:
         progress = self._progress[0]
         names = (progress["name"][bus, : progress["name_length"][bus]] for bus in range(progress["buses"]))
-        return tuple(name.tobytes().decode(errors="replace") or "can0" for name in names)
+        # Names end up on terminals, where control characters would act.
+        return tuple(_CONTROL.sub("?", name.tobytes().decode(errors="replace")) or "can0" for name in names)

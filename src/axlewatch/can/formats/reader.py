@@ -21,7 +21,7 @@ BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 1 << 16
 MAX_BROKEN_LINES = 100_000
 _HEAD_LINES = 400
-_FORMATS = (candump, trc, table, headerless)
+_FORMATS = (candump.layouts, trc.layouts, table.layouts, headerless.layouts)
 
 
 class LogReader:
@@ -123,7 +123,7 @@ def _recognise(head: bytes) -> Layout:
         raise InputError("a binary or UTF-16 file, not a text log in UTF-8")
     text = [line.decode(errors="replace") for line in lines]
     best, most = None, 0
-    for layout in chain.from_iterable(module.layouts(text) for module in _FORMATS):
+    for layout in chain.from_iterable(propose(text) for propose in _FORMATS):
         parser = LineParser(layout)
         try:
             frames = len(parser.parse(sample))

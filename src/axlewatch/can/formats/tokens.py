@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from axlewatch.core.compiled import Array, helper
+from axlewatch.core.compiled import Array, helper, signed
 from axlewatch.core.units import SECOND
 
 LINE_FEED, RETURN, SPACE, TAB, QUOTE = b'\n\r \t"'
@@ -21,12 +21,12 @@ _POWER_OF_TEN = 10 ** np.arange(19, dtype=np.int64)
 
 @helper
 def char_at(text: Array, at: int) -> int:
-    return np.int64(text[np.uint64(at)])  # type: ignore[return-value]  # unsigned: no test for a negative index
+    return signed(text[np.uint64(at)])  # unsigned: no test for a negative index
 
 
 @helper
 def digit_at(text: Array, at: int) -> int:
-    return np.int64(DIGIT[text[np.uint64(at)]])  # type: ignore[return-value]
+    return signed(DIGIT[text[np.uint64(at)]])
 
 
 @helper

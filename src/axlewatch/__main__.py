@@ -1,0 +1,3 @@
+from axlewatch.cli import main
+
+main()

@@ -1,0 +1,28 @@
+"""What the commands share: exit statuses, common options, and the two output streams."""
+
+import sys
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+NOTHING_FOUND, INCIDENTS, ERROR = range(3)
+
+Bitrate = Annotated[int | None, typer.Option(metavar="BIT/S", help="The bus's bit rate, to work out bus load.")]
+
+
+def results(lines: Iterable[str]) -> None:
+    print("\n".join(lines))
+
+
+def notices(lines: Iterable[str]) -> None:
+    from axlewatch.outputs.text import printable
+
+    for line in lines:
+        print(printable(line), file=sys.stderr)
+
+
+def announce_compiling() -> None:
+    from axlewatch.core.compiled import on_first_compile
+
+    on_first_compile(lambda: notices(["Compiling for this machine; later runs start at once."]))

@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from axlewatch.cli.console import Bitrate, announce_compiling, notices, results
+
+
+def inspect(
+    log: Annotated[Path, typer.Argument(metavar="LOG")],
+    bitrate: Bitrate = None,
+    data_bitrate: Annotated[int, typer.Option(metavar="BIT/S", help="CAN FD's faster bit rate.")] = 2_000_000,
+    layout: Annotated[Literal["table", "json"], typer.Option("--format", help="How to print the result.")] = "table",
+) -> None:
+    """Show what is on a bus: IDs, periods, counters, checksums and load."""
+    from axlewatch import api
+    from axlewatch.outputs.jsonl import json_lines
+    from axlewatch.outputs.text import inspection_text
+
+    announce_compiling()
+    inspection = api.inspect(log, bitrate=bitrate, data_bitrate=data_bitrate)
+    notices(inspection.notices)
+    results(json_lines([inspection]).splitlines() if layout == "json" else inspection_text(inspection))

@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from axlewatch.cli.console import Bitrate, announce_compiling, notices, results
+
+
+def learn(
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Attack-free captures of one car.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to write the model.")],
+    extend: Annotated[Path | None, typer.Option(metavar="MODEL", help="Add the captures to this model.")] = None,
+    bitrate: Bitrate = None,
+    keep_all: Annotated[
+        bool, typer.Option("--keep-all", help="Also learn stretches that break the laws of the bus.")
+    ] = False,
+) -> None:
+    """Learn a car from attack-free captures."""
+    from axlewatch import api
+    from axlewatch.outputs.text import learn_text
+
+    announce_compiling()
+    result = api.learn(logs, output, extend=extend, bitrate=bitrate, keep_all=keep_all)
+    notices(result.notices)
+    results(learn_text(result))

@@ -1,0 +1,116 @@
+"""Results as plain text, for terminals and pipes alike."""
+
+from collections.abc import Iterable, Sequence
+
+from axlewatch.core.incident import Incident, Novelty
+from axlewatch.core.units import SECOND, counted, spoken
+from axlewatch.pipeline.inspecting import BusSummary, Inspection
+from axlewatch.pipeline.learning import LearnResult
+from axlewatch.pipeline.scanning import ScanResult
+
+_SHOWN_IDS = 3
+_SHOWN_NOVELTIES = 30
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def printable(text: str) -> str:
+    """File names can hold line breaks and terminal escapes."""
+    return text if text.isprintable() else ascii(text)[1:-1]
+
+
+def verdict(result: ScanResult) -> str:
+    found = counted(len(result.incidents), "incident") if result.incidents else "No incidents"
+    novelties = f"{len(result.novelties):,} novelt{'y' if len(result.novelties) == 1 else 'ies'}"
+    return f"{found} and {novelties} in {counted(result.frames, 'frame')} ({spoken(result.seconds * SECOND)})."
+
+
+def scan_text(result: ScanResult, name_files: bool = False) -> list[str]:
+    lines = [verdict(result)]
+    if result.incidents:
+        lines += ["", "Incidents", *_incident_table(result.incidents, name_files)]
+    if result.novelties:
+        lines += ["", *novelties_text(result.novelties, name_files)]
+    return lines
+
+
+def novelties_text(novelties: Sequence[Novelty], name_files: bool) -> list[str]:
+    shown = novelties[:_SHOWN_NOVELTIES]
+    rows = [(*_file(n, name_files), f"{n.start:.3f}", n.bus, n.kind, _ids(n.ids), n.explanation) for n in shown]
+    lines = ["Novelties (new, but not hostile; `axlewatch learn --extend` accepts them)"]
+    lines += table((*["FILE"] * name_files, "START", "BUS", "KIND", "IDS", "WHAT"), rows)
+    if len(novelties) > len(shown):
+        lines.append(f"and {len(novelties) - len(shown):,} more; --novelties FILE writes them all")
+    return lines
+
+
+def learn_text(result: LearnResult) -> list[str]:
+    model, has = result.model, result.coverage
+    buses = ", ".join(bus.name + " (J1939)" * bus.j1939 for bus in model.buses)
+    lines = [
+        f"Learned {counted(has.ids, 'ID')} on {buses} from {counted(result.frames, 'frame')}; "
+        f"the model has seen {spoken(model.seconds * SECOND)} of traffic.",
+        f"  rhythm     {has.cyclic} cyclic, {has.event_driven} event-driven, "
+        f"{has.dialogue} diagnostic or management, {has.rare} too rare to tell",
+        f"  silence    watched on {has.watched_for_silence}",
+        f"  counters   on {has.counters}",
+        f"  checksums  on {has.checksums}, of which {has.unproven_checksums} still to be proved",
+        f"  opaque     {has.opaque} with encrypted or authenticated bytes",
+    ]
+    if result.excluded:
+        lines += ["", "Excluded, because these stretches break the laws of the bus (--keep-all learns them)"]
+        lines += _incident_table(result.excluded, name_files=True)
+    for title, notes in (("Accepted as normal", result.tolerated), ("To learn more", result.advice)):
+        if notes:
+            lines += ["", title, *(f"  {note}" for note in notes)]
+    return lines
+
+
+def inspection_text(inspection: Inspection) -> list[str]:
+    lines = [f"{printable(inspection.file)}: {inspection.format}"]
+    for bus in inspection.buses:
+        rows = [
+            (
+                *(row.id, f"{row.frames:,}", ",".join(map(str, row.lengths))),
+                row.rhythm if row.period_ms is None else f"{row.period_ms:.2f} ms",
+                "" if row.jitter_ms is None else f"{row.jitter_ms:.2f} ms",
+                *(row.moving_bits, row.counter, row.checksum, ",".join(map(str, row.opaque_bytes))),
+            )
+            for row in bus.ids
+        ]
+        header = ("ID", "FRAMES", "BYTES", "PERIOD", "JITTER", "MOVING BITS", "COUNTER", "CHECKSUM", "OPAQUE BYTES")
+        lines += ["", _bus_line(bus), *table(header, rows)]
+    return lines
+
+
+def _bus_line(bus: BusSummary) -> str:
+    parts = [f"{counted(bus.frames, 'frame')} in {spoken(bus.seconds * SECOND)}", counted(bus.distinct_ids, "ID")]
+    kinds = (("FD frame", bus.fd_frames), ("remote frame", bus.remote_frames), ("error frame", bus.error_frames))
+    parts += [counted(number, kind) for kind, number in kinds if number]
+    if bus.load is not None:
+        parts.append(f"load {bus.load:.1%} (peak {bus.peak_load:.1%})")
+    if bus.distinct_ids > len(bus.ids):
+        parts.append(f"the busiest {len(bus.ids):,} IDs are listed")
+    return f"{bus.name}{' (J1939)' * bus.j1939}: {', '.join(parts)}"
+
+
+def _incident_table(incidents: Sequence[Incident], name_files: bool) -> list[str]:
+    rows = [
+        (*_file(i, name_files), *(f"{t:.3f}" for t in (i.start, i.end, i.detected_at)), i.bus, i.kind, _ids(i.ids))
+        for i in incidents
+    ]
+    header, *lines = table((*["FILE"] * name_files, "START", "END", "DETECTED", "BUS", "KIND", "IDS"), rows)
+    explained = ((line, f"    {incident.explanation}") for line, incident in zip(lines, incidents, strict=True))
+    return [header, *(line for pair in explained for line in pair)]
+
+
+def _file(result: Incident | Novelty, shown: bool) -> list[str]:
+    return [printable(result.file)] * shown
+
+
+def _ids(ids: Sequence[str]) -> str:
+    return " ".join(ids[:_SHOWN_IDS]) + (f" +{len(ids) - _SHOWN_IDS:,}" if len(ids) > _SHOWN_IDS else "")
