@@ -25,11 +25,12 @@ class Form:
     own: Array | None = None  # what the checksum's byte contributes
     polynomial: int = 0
     reflected: bool = False
+    appended: int = 0  # bytes that the CRC covers after the payload, as AUTOSAR profile 2 does with its data ID
 
 
-def _crc(polynomial: int, reflected: bool = False) -> Form:
-    name = f"CRC-8 0x{polynomial:02X}{' reflected' if reflected else ''}"
-    return Form(name, xor=True, own=_BYTE, polynomial=polynomial, reflected=reflected)
+def _crc(polynomial: int, reflected: bool = False, appended: int = 0) -> Form:
+    name = f"CRC-8 0x{polynomial:02X}{' reflected' * reflected}{' with data ID' * bool(appended)}"
+    return Form(name, xor=True, own=_BYTE, polynomial=polynomial, reflected=reflected, appended=appended)
 
 
 # Models store positions in this list: add at the end only. Where several fit, the earlier one is taken.
@@ -39,6 +40,7 @@ FORMS = (
     Form("negated sum", data=_BYTE, own=_BYTE),
     Form("XOR", xor=True, data=_BYTE, own=_BYTE),
     *(_crc(polynomial) for polynomial in (0x1D, 0x2F, 0x85, 0x07, 0x9B, 0x31, 0xD5)),
+    *(_crc(polynomial, appended=count) for polynomial in (0x2F, 0x1D) for count in (1, 2)),
     _crc(0x31, reflected=True),
     _crc(0x1D, reflected=True),
     Form("nibble sum in a byte", data=_NIBBLES, own=-_BYTE),
@@ -59,7 +61,7 @@ def _crc_by_distance(polynomial: int, reflected: bool) -> Array:
         mirror = np.packbits(np.unpackbits(_BYTE.astype(np.uint8)), bitorder="little")
         step = mirror[step[mirror]]
     rows = [step]
-    for _ in range(63):
+    for _ in range(66):
         rows.append(step[rows[-1]])
     return np.array(rows)
 
@@ -67,7 +69,7 @@ def _crc_by_distance(polynomial: int, reflected: bool) -> Array:
 def checksum_tables(form: Form, length: int, position: int) -> Array:
     """[byte, value] for a payload of `length` bytes with its checksum at `position`."""
     if form.polynomial:
-        data = _crc_by_distance(form.polynomial, form.reflected)[: length - 1][::-1]
+        data = _crc_by_distance(form.polynomial, form.reflected)[form.appended :][: length - 1][::-1]
     else:
         data = np.tile(np.asarray(form.data), (length - 1, 1))
     return np.insert(data.astype(np.uint8), position, np.asarray(form.own).astype(np.uint8), axis=0)

@@ -1,6 +1,6 @@
 """Put cases and novelties into words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,9 +29,9 @@ _GRAVEST = ("bus-off", "diagnostic-programming", "diagnostic-scan", "diagnostic-
 def incident_of(case: Case, baseline: Baseline, bus_names: Sequence[str]) -> Incident:
     causes = [reason for reason in case.totals if REASONS[reason].family != Family.SILENCE] or list(case.totals)
     lead = _leading_reason(case, causes)
-    blamed = _by_key(case.tallies[reason] for reason in sorted(causes))
-    silent = _by_key(case.tallies[reason] for reason in case.totals if reason not in causes)
     own = case.tallies[lead]
+    blamed = own | case.blamed
+    silent = {key for reason in case.totals if reason not in causes for key in case.tallies[reason]}
     key = min(own, key=lambda key: (-own[key].count, own[key].first, key))
     facts = Facts(id_text(key), len(own), own[key], case.totals[lead], blamed[key], baseline.stream(case.bus, key))
     kind, explanation = REASONS[lead].kind, REASONS[lead].explain(facts)
@@ -88,16 +88,6 @@ def _flood_length(kind: str, facts: Facts) -> int:
     if facts.learned is not None:
         return int(facts.learned["length"])
     return 3 if kind == "request-flood" else facts.own.value & 0xFF
-
-
-def _by_key(groups: Iterable[dict[int, Tally]]) -> dict[int, Tally]:
-    """Merge the reasons' tallies. Surplus reasons share a stream's frames out; other reasons count the same ones."""
-    merged: dict[int, Tally] = {}
-    for tallies in groups:
-        for key, tally in tallies.items():
-            old = merged.get(key, Tally(0, tally.first, tally.last, tally.value))
-            merged[key] = Tally(old.count + tally.count, min(old.first, tally.first), max(old.last, tally.last), 0)
-    return merged
 
 
 def _bus_name(bus: int, names: Sequence[str]) -> str:

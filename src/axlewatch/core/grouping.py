@@ -73,6 +73,7 @@ class Case:
     frames: int = 0
     totals: dict[int, Tally] = field(default_factory=dict)  # by reason
     tallies: dict[int, dict[int, Tally]] = field(default_factory=dict)  # by reason, then by key
+    blamed: dict[int, Tally] = field(default_factory=dict)  # by key, each frame once
     sample: list[tuple[int, int, int]] = field(default_factory=list)  # frame number, time, key
 
     def add(self, verdicts: Table) -> None:
@@ -80,6 +81,7 @@ class Case:
         self.decided = int(verdicts["decided"][-1])
         blamed = np.flatnonzero((verdicts["frame"] != NO_FRAME) & ~verdicts["repeat"])
         self.frames += len(blamed)
+        _add_tallies(self.blamed, verdicts["key"][blamed], times[blamed], blamed * 0)
         earliest = blamed[np.argsort(verdicts["frame"][blamed], kind="stable")[:SAMPLE_FRAMES]]
         rows = zip(*(column[earliest].tolist() for column in (verdicts["frame"], times, verdicts["key"])), strict=True)
         self.sample = sorted([*self.sample, *rows])[:SAMPLE_FRAMES]

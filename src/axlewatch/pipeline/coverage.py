@@ -67,7 +67,7 @@ def tolerated_behaviour(baseline: Baseline, old: Baseline | None) -> list[str]:
 
 def recording_advice(baseline: Baseline, coverage: Coverage, captures: Sequence[Frames]) -> list[str]:
     advice = []
-    if baseline.seconds < 60 * _GOOD_MINUTES:
+    if round(baseline.seconds / 60) < _GOOD_MINUTES:
         advice.append(f"Record {_GOOD_MINUTES} minutes or more, with town and motorway driving, reversing and parking.")
     if coverage.still > 0.4 * coverage.ids or coverage.unproven_checksums > coverage.checksums / 2:
         advice.append(

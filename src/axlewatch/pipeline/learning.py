@@ -49,6 +49,9 @@ def hold(name: str, batches: Iterable[Frames], room: int = MAX_FRAMES) -> Captur
 def learn_captures(
     captures: Sequence[Capture], old: Baseline | None = None, bitrate: int | None = None, keep_all: bool = False
 ) -> LearnResult:
+    for capture in captures:
+        if np.count_nonzero(np.diff(capture.frames.time[:SAMPLE_FRAMES])) < len(capture.frames[:SAMPLE_FRAMES]) // 100:
+            raise InputError(f"{capture.name}: the timestamps are too coarse to show any ID's cycle")
     names, parts = _on_common_buses(captures, old)
     if old:
         for capture, part in zip(captures, parts, strict=True):
@@ -106,6 +109,4 @@ def _why_nothing_was_learned(captures: Sequence[Capture], parts: Sequence[Frames
     if excluded:
         return f"{name}: nothing attack-free is left to learn from: {excluded[0].explanation}"
     frames = sum(map(len, parts))
-    if frames > 100 and sum(np.count_nonzero(np.diff(part.time)) for part in parts) < frames / 50:
-        return f"{name}: the timestamps are too coarse to show any ID's cycle"
     return f"{name}: no ID repeats on a cycle in these {frames:,} frames; record at least a few seconds"

@@ -45,10 +45,10 @@ def _looks_random(payload: Array, at: int, length: int) -> bool:
 def _likeness(frame: Record, payload: Array, at: int, bus: Record, random_weight: float, j1939: bool) -> float:
     if frame.marks & DIALOGUE:
         return 0.0
-    if frame.word == bus.word and frame.length == bus.length and frame.length >= 2:
+    if frame.word == bus.word and frame.length == bus.length:
         # One ECU's own IDs can share a placeholder payload, but they are neighbours or have one source address.
         neighbours = abs(signed(frame.key) - bus.key) <= 16 or (j1939 and source_of(frame.key) == source_of(bus.key))
-        return 0.03 if frame.word == 0 else 0.05 if neighbours else 0.15
+        return 0.03 if frame.word == 0 or frame.length < 2 else 0.05 if neighbours else 0.15
     if frame.length < 6:
         return 0.0
     return random_weight if _looks_random(payload, at, frame.length) else -0.25

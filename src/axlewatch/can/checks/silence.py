@@ -25,7 +25,7 @@ _SLEEP = SECOND
 _PROMPT = SECOND  # streams with no more patience than this show quickly that the car is off
 _FRAMES_TO_ARM = 5
 _SURE_OF_CLOCK = 5e-6
-_STILL = 5 * SECOND
+_STILL = 2 * SECOND
 _MOMENT, _IDS_OF_A_KEY_TURN = 150 * MILLISECOND, 4
 _SHUT_DOWN_SHARE, _ONE_CLOCK_SHUT_DOWN_SHARE = 0.3, 0.5
 

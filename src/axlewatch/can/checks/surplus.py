@@ -37,7 +37,7 @@ _CONTRADICTION, _CERTAIN_CONTRADICTION = 6.0, 16.0  # nats
 _CONTRADICTED, _REPEATED, _HURRIED = range(3)
 
 _STATE = integers(
-    f"{CYCLE_FIELDS} {CULPRIT_FIELDS} last last_word last_gap even echoes "
+    f"{CYCLE_FIELDS} {CULPRIT_FIELDS} last last_word last_gap even in_step echoes "
     "suspect suspect_time suspect_word suspect_after suspect_gap "  # a surplus frame that awaits the sender's next
     "crowded_until event_until event_repeats asked_until"
 )
@@ -57,7 +57,7 @@ def _suspect(state: Record, number: int, time: int, word: int, after: int, gap: 
 @helper
 def _weigh_contradiction(state: Record, stream: Record, contradiction: float, on_beat: bool) -> float:
     strict = _is_strict(stream)
-    if state.even >= _EVEN and contradiction < WILD:
+    if state.even >= _EVEN and state.in_step and contradiction < WILD:
         return 0.15  # one sender at a faster rate does this now and then through noise alone
     if on_beat:
         return min(max(contradiction / _CERTAIN_CONTRADICTION, 0.4), 1.0 if strict else 0.55)
@@ -178,8 +178,8 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
             state.asked_until = LONG_AGO
             frame.marks |= CROWDED
             continue
-        alike = 6 * abs(gap - state.last_gap) < gap and 8 * gap < 7 * period
-        state.even, state.last_gap = min(state.even + 1, _MAX_EVEN) if alike else max(state.even - 4, 0), gap
+        state.in_step = 6 * abs(gap - state.last_gap) < gap and 8 * gap < 7 * period
+        state.even, state.last_gap = min(state.even + 1, _MAX_EVEN) if state.in_step else max(state.even - 4, 0), gap
         if frame.word != state.last_word and (surplus or not is_on_beat(state, stream, now, 3)):
             state.event_until = now + period
             state.event_repeats = _MAX_STRICT_REPEATS if _is_strict(stream) else _MAX_EVENT_REPEATS

@@ -74,7 +74,7 @@ class LogReader:
                 raise InputError(problem)
             self.notices.append(f"{self.path}: {problem}")
         if not total:
-            raise InputError("holds no whole frame")
+            raise InputError("holds no frame")
 
     def _blocks(self) -> Iterator[bytes]:
         """Blocks of whole lines. Only the last can end in mid-line: at a cut, or in a line past the limit."""
@@ -129,7 +129,7 @@ def _recognise(head: bytes) -> Layout:
             frames = len(parser.parse(sample))
         except TooManyBusesError:
             return layout  # reading it for real reports the line
-        if frames and not parser.broken:
+        if (frames or layout.header_lines) and not parser.broken:
             return layout
         if frames > most and frames >= parser.broken / 2:
             best, most = layout, frames

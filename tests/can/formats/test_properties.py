@@ -1,0 +1,84 @@
+import contextlib
+
+import can
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from axlewatch import Frames, InputError, LogReader, read_frames
+from axlewatch.can.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, LENGTH_OF_CODE, REMOTE
+from support import rows, write_log
+
+
+@st.composite
+def captures(draw, kinds=(0, EXTENDED, REMOTE, FD, FD | BIT_RATE_SWITCH | EXTENDED, ERROR)):
+    frames = Frames.zeros(draw(st.integers(1, 12)), 64)
+    time = draw(st.integers(0, 2 * 10**15))
+    for row in range(len(frames)):
+        time += draw(st.integers(0, 10**7))
+        flags = draw(st.sampled_from(kinds))
+        length = draw(st.sampled_from(LENGTH_OF_CODE.tolist()[: 16 if flags & FD else 9]))
+        frames.time[row], frames.flags[row], frames.length[row] = time * 1000, flags, length
+        frames.id[row] = draw(st.integers(0, 0x1FFFFFFF if flags & EXTENDED else 0x7FF))
+        if not flags & REMOTE:
+            frames.payload[row, :length] = list(draw(st.binary(min_size=length, max_size=length)))
+    return frames
+
+
+@given(captures())
+def test_candump_round_trip(tmp_path, frames):
+    assert rows(read_frames(write_log(frames, tmp_path / "log"))) == rows(frames)
+
+
+@given(captures((0, EXTENDED, FD)))
+def test_python_can_reads_the_same_frames(tmp_path, frames):
+    path = write_log(frames, tmp_path / "a.log")
+    theirs = [(m.arbitration_id, m.is_extended_id, m.is_fd, bytes(m.data).rstrip(b"\0")) for m in can.LogReader(path)]
+    assert theirs == [(r[2], bool(r[3] & EXTENDED), bool(r[3] & FD), r[5]) for r in rows(read_frames(path))]
+
+
+@given(
+    captures((0,)),
+    st.sampled_from(",;\t|"),
+    st.permutations(range(4)),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([str.upper, str.lower]),
+    st.booleans(),
+)
+def test_a_table_reads_the_same_however_it_is_saved(tmp_path, frames, separator, order, newline, case, quoted):
+    table = [("Timestamp", "ID", "DLC", "Data")]
+    for time, _, can_id, _, length, payload in rows(frames):
+        seconds = f"{time // 10**9}{',' if separator != ',' or quoted else '.'}{time % 10**9:09}"
+        table.append((seconds, f"0x{can_id:x}", str(length), payload.ljust(length, b"\0").hex(" ")))
+    lines = [separator.join(f'"{row[i]}"' if quoted else row[i] for i in order) for row in table]
+    (path := tmp_path / "log").write_bytes(case(newline.join(["A title", *lines, separator * 3, ""])).encode())
+    assert rows(read_frames(path)) == rows(frames)
+
+
+@given(st.integers(1, 300_000))
+def test_block_size_does_not_matter(drive, drive_log, block_bytes):
+    frames = Frames.join(list(LogReader(drive_log, max(block_bytes, 2000))))
+    assert np.array_equal(frames.time, drive.time)
+    assert np.array_equal(frames.payload, drive.payload)
+
+
+SAMPLES = [
+    b"(1.0) can0 123##1AABB\n(2020-01-01 00:00:00.5)  can0  123  [2]  AA BB\n" * 2,
+    b'time,id,dlc,data\n1.0e-1,"0x123",2,AA BB\n' + b"1.5,124,1,CC\n" * 2,
+    b";$FILEVERSION=2.0\n;$STARTTIME=44548.6\n1 1.0 FD 0123 Rx 12" + b" 11" * 12 + b"\n2 2.0 RR 0123 Rx 1\n",
+    b"1.0,can0,123,1,01010101\n" * 3,
+]
+
+
+@given(
+    st.sampled_from(SAMPLES),
+    st.lists(st.tuples(st.integers(0, 200), st.integers(0, 9), st.text('0189aFxeR#.,-:[]() "\n', max_size=30))),
+)
+def test_damaged_text_gives_valid_frames_or_a_clear_error(tmp_path, text, edits):
+    for at, removed, inserted in edits:
+        text = text[:at] + inserted.encode() + text[at + removed :]
+    (path := tmp_path / "log").write_bytes(text)
+    with contextlib.suppress(InputError):
+        frames = read_frames(path).checked()
+        assert not (frames.payload * (np.arange(frames.payload.shape[1]) >= frames.length[:, None])).any()
+        assert len(frames) <= len(text.splitlines())

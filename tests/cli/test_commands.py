@@ -1,0 +1,76 @@
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from axlewatch.can.simulator import Attack, simulate
+from support import write_log
+
+
+def axlewatch(*arguments):
+    return subprocess.run([sys.executable, "-m", "axlewatch", *map(str, arguments)], capture_output=True, text=True)
+
+
+def test_learn_then_scan(drive_log, tmp_path):
+    model = tmp_path / "car.axle"
+    learned = axlewatch("learn", drive_log, "-o", model, "--bitrate", 500_000)
+    assert (learned.returncode, learned.stdout[:7]) == (0, "Learned")
+    quiet = axlewatch("scan", drive_log, "-m", model)
+    assert (quiet.returncode, quiet.stdout[:12]) == (0, "No incidents")
+
+    attacked = write_log(simulate(20, "town", [Attack("flood", 10, 1)], seed=3).frames, tmp_path / "attacked.log")
+    scan = axlewatch("scan", attacked, "-m", model, "--format", "jsonl", "--novelties", tmp_path / "new.jsonl")
+    [incident] = map(json.loads, scan.stdout.splitlines())
+    assert scan.returncode == 1
+    assert {"start", "end", "detected_at", "bus", "ids", "kind", "explanation", "evidence"} <= set(incident)
+    assert (incident["ids"], incident["kind"], incident["bus"]) == (["0x000"], "flood", "can0")
+    assert incident["evidence"]["bus_load"] > 0.8
+    assert all("kind" in json.loads(line) for line in (tmp_path / "new.jsonl").read_text().splitlines())
+
+
+def test_inspect(drive_log):
+    assert "byte 7 CRC-8 0x1D" in axlewatch("inspect", drive_log).stdout
+    [bus] = json.loads(axlewatch("inspect", drive_log, "--format", "json").stdout)["buses"]
+    assert {row["id"]: row["period_ms"] for row in bus["ids"]}["0x1B0"] == pytest.approx(20, abs=0.01)
+
+
+def test_the_demo_finds_its_attacks_and_nothing_else(tmp_path):
+    from axlewatch.pipeline.demo import ATTACKS
+
+    assert axlewatch("demo", "-o", tmp_path).returncode == 0
+    scan = axlewatch("scan", tmp_path / "demo-attacked.log", "-m", tmp_path / "demo-car.axle", "--format", "jsonl")
+    incidents = [json.loads(line) for line in scan.stdout.splitlines()]
+    assert [(i["kind"], round(i["start"])) for i in incidents] == [(attack.kind, attack.start) for attack in ATTACKS]
+
+
+def test_bad_input_gets_one_line_and_status_two(drive, drive_log, model_file, tmp_path):
+    (empty := tmp_path / "empty").touch()
+    (binary := tmp_path / "binary").write_bytes(bytes(range(256)) * 9)
+    foreign = write_log(replace(drive, id=drive.id + 1), tmp_path / "foreign.log")
+    kept = shutil.copy(model_file, tmp_path / "kept.axle")
+    for arguments, cause in [
+        (("scan", empty, "-m", model_file), "empty"),
+        (("scan", tmp_path / "missing", "-m", model_file), "no such file"),
+        (("scan", tmp_path, "-m", model_file), "directory"),
+        (("inspect", binary), "binary"),
+        (("scan", drive_log, "-m", binary), "damaged"),
+        (("scan", drive_log), "give either a model"),
+        (("scan", foreign, "-m", model_file, "--frames", tmp_path / "frames.csv"), "another car"),
+        (("scan", drive_log, "-m", kept, "--frames", kept), "also an input"),
+        (("learn", drive_log, "-o", drive_log), "also an input"),
+        (("learn", drive_log, binary, "-o", kept), "binary"),
+        (("learn", drive_log, "-o", tmp_path / "no" / "car.axle"), "cannot write"),
+    ]:
+        result = axlewatch(*arguments)
+        assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (2, "", 1), result.stderr
+        assert cause in result.stderr
+    assert kept.read_bytes() == model_file.read_bytes()
+    assert not (tmp_path / "frames.csv").exists()
+
+
+def test_help_loads_no_heavy_library():
+    script = "import sys, axlewatch.cli; print({'numpy', 'numba', 'polars'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

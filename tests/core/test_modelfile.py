@@ -1,0 +1,71 @@
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from axlewatch import Baseline, InputError
+from axlewatch.core.files import replacing
+
+
+def rewritten(source, target, name, content):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as new:
+        for member in old.namelist():
+            new.writestr(member, content if member == name else old.read(member))
+    return target
+
+
+def npy(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+def test_a_model_survives_a_round_trip_byte_for_byte(model_file, tmp_path):
+    Baseline.load(model_file).save(tmp_path / "again.axle")
+    assert (tmp_path / "again.axle").read_bytes() == model_file.read_bytes()
+
+
+def test_a_newer_model_asks_for_an_upgrade(model_file, tmp_path):
+    manifest = json.dumps({"format": "axlewatch-model", "version": 99})
+    with pytest.raises(InputError, match="format 99 is newer"):
+        Baseline.load(rewritten(model_file, tmp_path / "m", "manifest.json", manifest))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("manifest.json", b"[" * 100_000),
+        ("manifest.json", b"[]"),
+        ("streams/bus.npy", npy(np.full(13, 200, np.uint8))),
+        ("streams/counter_byte.npy", npy(np.full((13, 3), 63, np.uint8))),
+        ("streams/period.npy", npy(np.array([print] * 13, object))),
+        ("step_costs.npy", npy(np.zeros(3, np.uint8))),
+    ],
+    ids=range(6),
+)
+def test_a_model_with_impossible_content_is_refused(model_file, tmp_path, name, content):
+    with pytest.raises(InputError, match="damaged"):
+        Baseline.load(rewritten(model_file, tmp_path / "m", name, content))
+
+
+@given(st.data())
+def test_a_flipped_byte_is_refused_or_harmless(model_file, tmp_path, data):
+    content = bytearray(model_file.read_bytes())
+    content[data.draw(st.integers(0, len(content) - 1))] ^= data.draw(st.integers(1, 255))
+    (path := tmp_path / "m").write_bytes(content)
+    try:
+        Baseline.load(path).save(path)
+    except InputError:
+        return
+    assert path.read_bytes() == model_file.read_bytes()
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
+    (path := tmp_path / "m").write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as stream:
+        stream.write(b"new")
+        raise KeyboardInterrupt
+    assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("m", b"old")]
