@@ -89,7 +89,7 @@ def main(log: Path | None, count: int, folder: Path) -> None:
     start = time.perf_counter()
     axlewatch.scan(large, model)
     show("axlewatch.scan() in a running process", time.perf_counter() - start, frames=count)
-    frames, baseline = axlewatch.read_frames(large), axlewatch.Baseline.load(model)
+    frames, baseline = axlewatch.read_frames(large), axlewatch.load_model(model)
     show("the checks alone, on one core", checks_alone(frames, baseline, 1 << 16), frames=count)
     show("the checks alone, in batches of 20", checks_alone(frames[:200_000], baseline, 20), frames=200_000)
 

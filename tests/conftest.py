@@ -33,7 +33,7 @@ def drive():
 @pytest.fixture(scope="session")
 def model_file(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "car.axle"
-    model.save(path)
+    axlewatch.save_model(model, path)
     return path
 
 

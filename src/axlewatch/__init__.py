@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from axlewatch.can.formats.reader import LogReader as LogReader
     from axlewatch.can.formats.reader import read_frames as read_frames
     from axlewatch.can.frames import Frames as Frames
+    from axlewatch.can.storage import load_model as load_model
+    from axlewatch.can.storage import save_model as save_model
     from axlewatch.core.errors import InputError as InputError
     from axlewatch.core.incident import Incident as Incident
     from axlewatch.core.incident import Novelty as Novelty
@@ -25,6 +27,7 @@ _MODULE_OF_NAME = {
     **dict.fromkeys(("demo", "inspect", "learn", "scan", "Inspection", "LearnResult", "ScanResult"), "api"),
     **dict.fromkeys(("LogReader", "read_frames"), "can.formats.reader"),
     **dict.fromkeys(("Incident", "Novelty"), "core.incident"),
+    **dict.fromkeys(("load_model", "save_model"), "can.storage"),
     "Baseline": "can.baseline",
     "Detector": "can.detector",
     "Frames": "can.frames",

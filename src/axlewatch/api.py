@@ -12,6 +12,7 @@ from axlewatch.can.baseline import Baseline
 from axlewatch.can.formats.reader import LogReader
 from axlewatch.can.frames import Frames
 from axlewatch.can.load import DEFAULT_DATA_BITRATE
+from axlewatch.can.storage import load_model, save_model
 from axlewatch.core.errors import InputError
 from axlewatch.core.files import PathLike, refuse_overwrite, replacing
 from axlewatch.core.prefetch import prefetched
@@ -51,7 +52,7 @@ def learn(
         captures.append(hold(source.name, source.batches(), MAX_FRAMES - sum(len(held.frames) for held in captures)))
     result = learn_captures(captures, old, bitrate, keep_all)
     if output is not None:
-        result.model.save(output)
+        save_model(result.model, output)
     return replace(result, notices=[notice for source in sources for notice in source.notices])
 
 
@@ -164,7 +165,7 @@ def _paths(sources: Sequence[_Source]) -> list[Path]:
 
 
 def _model(model: PathLike | Baseline) -> Baseline:
-    return model if isinstance(model, Baseline) else Baseline.load(model)
+    return model if isinstance(model, Baseline) else load_model(model)
 
 
 def _require_positive(**options: float | None) -> None:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from axlewatch import Baseline, InputError
+from axlewatch import InputError, load_model, save_model
 from axlewatch.core.files import replacing
 
 
@@ -24,14 +24,14 @@ def npy(array):
 
 
 def test_a_model_survives_a_round_trip_byte_for_byte(model_file, tmp_path):
-    Baseline.load(model_file).save(tmp_path / "again.axle")
+    save_model(load_model(model_file), tmp_path / "again.axle")
     assert (tmp_path / "again.axle").read_bytes() == model_file.read_bytes()
 
 
 def test_a_newer_model_asks_for_an_upgrade(model_file, tmp_path):
     manifest = json.dumps({"format": "axlewatch-model", "version": 99})
     with pytest.raises(InputError, match="format 99 is newer"):
-        Baseline.load(rewritten(model_file, tmp_path / "m", "manifest.json", manifest))
+        load_model(rewritten(model_file, tmp_path / "m", "manifest.json", manifest))
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_a_newer_model_asks_for_an_upgrade(model_file, tmp_path):
 )
 def test_a_model_with_impossible_content_is_refused(model_file, tmp_path, name, content):
     with pytest.raises(InputError, match="damaged"):
-        Baseline.load(rewritten(model_file, tmp_path / "m", name, content))
+        load_model(rewritten(model_file, tmp_path / "m", name, content))
 
 
 @given(st.data())
@@ -57,7 +57,7 @@ def test_a_flipped_byte_is_refused_or_harmless(model_file, tmp_path, data):
     content[data.draw(st.integers(0, len(content) - 1))] ^= data.draw(st.integers(1, 255))
     (path := tmp_path / "m").write_bytes(content)
     try:
-        Baseline.load(path).save(path)
+        save_model(load_model(path), path)
     except InputError:
         return
     assert path.read_bytes() == model_file.read_bytes()

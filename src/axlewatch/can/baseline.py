@@ -1,22 +1,20 @@
-"""What was learned about one car, and how it is stored."""
+"""What was learned about one car."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Self
 
 import numpy as np
 
-from axlewatch.can.checksum_forms import FORMS
-from axlewatch.can.frames import FD_BYTES, MAX_BUSES
+from axlewatch.can.frames import FD_BYTES
+from axlewatch.can.signals.tables import SignalTables
 from axlewatch.core.compiled import Array, Record, Table, helper, signed
-from axlewatch.core.files import PathLike
-from axlewatch.core.modelfile import damaged_model, read_model, write_model
 
 MAX_STREAMS = 8192
 MAX_COUNTERS = 3
 WORDS = FD_BYTES // 8
-NO_SENDER, FIRST_CLOCK = -1, 256  # senders below FIRST_CLOCK are J1939 addresses
+# A sender is a J1939 address, or from FIRST_NODE on a DBC's node, or from FIRST_CLOCK on a clock that IDs share.
+NO_SENDER, FIRST_NODE, FIRST_CLOCK = -1, 256, 1 << 20
+SURE_OF_CLOCK = 5e-6
 RARE_FRAMES = 10  # with fewer, and no cycle, next to nothing is known of a stream
 
 # A stream is one ID on one bus. Payload masks are 64-bit words over the zero-padded payload.
@@ -29,7 +27,7 @@ STREAM = np.dtype(
         ("frames", "i8"),
         ("cyclic", "?"),
         ("dialogue", "?"),  # diagnostics or J1939 network management: talks when asked, so it has no timing
-        ("sender", "i4"),  # streams with the same number share a clock or a J1939 address
+        ("sender", "i4"),
         ("period", "i8"),  # the cycle; for an event-driven stream, a short gap; 0 if there is no timing to check
         ("jitter", "i8"),
         ("margin", "i8"),  # how early a frame may come
@@ -50,6 +48,9 @@ STREAM = np.dtype(
         ("clock_error", "f8"),
         ("resting", "i8", WORDS),  # values of the bits that never moved
         ("moved", "i8", WORDS),
+        ("content", "i8", WORDS),  # the signals' bits: no counters, checksums or pages
+        ("noise", "i8", WORDS),  # the noisy physical signals' bits
+        ("longest_run", "i8"),  # of frames with one content; 0 if it is not lively
         ("calm", "i8"),  # bits of the first word that flip less than once a minute
         ("opaque", "i8", WORDS),  # bytes that look encrypted or like a MAC
     ],
@@ -77,6 +78,10 @@ class Baseline:
     buses: tuple[Bus, ...]
     streams: Table
     step_costs: Array  # [stream, byte, change]: surprise, in quarter nats, that a byte changes by so much
+    signals: SignalTables = field(default_factory=SignalTables)
+    context: dict[str, int] = field(default_factory=dict)  # the signal that gives speed, braking or steering
+    nodes: tuple[str, ...] = ()  # the ECUs that a DBC named
+    fingerprints: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # of noisy stretches of payloads
     # By reason: the evidence that attack-free traffic reached, for each stream and then for each bus.
     peaks: dict[str, Array] = field(default_factory=dict)
     seconds: float = 0.0
@@ -93,53 +98,3 @@ class Baseline:
     def stream(self, bus: int, key: int) -> Record | None:
         index = self.index_of(bus, key)
         return None if index is None else self.streams[index]
-
-    def save(self, path: PathLike) -> None:
-        manifest = {"buses": [asdict(bus) for bus in self.buses], "seconds": self.seconds, "bitrate": self.bitrate}
-        arrays = {f"streams/{name}": self.streams[name] for name in STREAM.names or ()}
-        arrays |= {f"peaks/{name}": peaks for name, peaks in self.peaks.items()}
-        write_model(Path(path), {"can": manifest}, {**arrays, "step_costs": self.step_costs})
-
-    @classmethod
-    def load(cls, path: PathLike) -> Self:
-        manifest, arrays = read_model(Path(path))
-        try:
-            return cls._from_stored(manifest["can"], arrays)
-        except (KeyError, ValueError, TypeError, OverflowError) as error:
-            raise damaged_model(Path(path), error) from error
-
-    @classmethod
-    def _from_stored(cls, manifest: dict[str, Any], arrays: dict[str, Array]) -> Self:
-        count = len(arrays["streams/key"])
-        _require(0 < count <= MAX_STREAMS, "number of IDs")
-        streams = np.zeros(count, STREAM)
-        for name in STREAM.names or ():
-            streams[name] = arrays[f"streams/{name}"].astype(STREAM[name].base, casting="equiv")
-        buses = tuple(Bus(str(bus["name"]), int(bus["gap_limit"]), bool(bus["j1939"])) for bus in manifest["buses"])
-        peaks = {name[6:]: array.astype(np.float32) for name, array in arrays.items() if name.startswith("peaks/")}
-        step_costs = np.ascontiguousarray(arrays["step_costs"], np.uint8)
-        # Compiled code indexes with these values unchecked.
-        counting = np.arange(MAX_COUNTERS) < streams["counters"][:, None]
-        last_counter_byte = np.maximum(streams["counter_byte"], streams["counter_high_byte"])
-        _require(0 < len(buses) <= MAX_BUSES and streams["bus"].max() < len(buses), "buses")
-        _require(all(0 < bus.gap_limit < 2**50 for bus in buses), "gap limits")
-        _require(len(np.unique(streams[["bus", "key"]])) == count, "repeated IDs")
-        _require(step_costs.shape == (count, 8, 256), "step costs")
-        _require(all(peak.shape == (count + MAX_BUSES,) and (peak >= 0).all() for peak in peaks.values()), "peaks")
-        _require(streams["length"].max() <= FD_BYTES and streams["counters"].max() <= MAX_COUNTERS, "lengths")
-        _require(((last_counter_byte < streams["length"][:, None]) | ~counting).all(), "counter positions")
-        _require(((streams["counter_modulus"] > 0) | ~counting).all(), "counter ranges")
-        _require(streams["checksum"].max() < len(FORMS), "checksum forms")
-        _require(((streams["checksum_byte"] < streams["length"]) | (streams["checksum"] == 0)).all(), "checksums")
-        _require((streams["counters"][streams["checksum_keyed"]] > 0).all(), "checksum keys")
-        _require(all(0 <= streams[name].min() <= streams[name].max() < 2**50 for name in _DURATIONS), "durations")
-        bitrate = None if manifest["bitrate"] is None else max(1, int(manifest["bitrate"]))
-        return cls(buses, streams, step_costs, peaks, float(manifest["seconds"]), bitrate)
-
-
-_DURATIONS = ("period", "jitter", "margin", "patience")
-
-
-def _require(condition: Any, what: str) -> None:
-    if not condition:
-        raise ValueError(f"impossible {what}")

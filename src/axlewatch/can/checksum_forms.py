@@ -82,11 +82,15 @@ def residuals(form: Form, payload: Array, position: int) -> Array:
     return np.asarray(combined & form.mask)
 
 
+def checksum_shift(form: Form) -> int:
+    """A nibble checksum lives in the half of its byte that counts against the sum, or else in the low half."""
+    return 4 if form.mask == 15 and np.asarray(form.own)[0x10] == -1 else 0
+
+
 def seal(form: Form, payload: Array, position: int, constants: Array) -> None:
     """Set each row's checksum, in place, so that its residual is the constant."""
     own = np.asarray(form.own) & form.mask
-    # A nibble checksum lives in the half of its byte that counts against the sum, or else in the low half.
-    shift = 4 if form.mask == 15 and own[0x10] == 15 else 0
+    shift = checksum_shift(form)
     payload[:, position] &= ~np.uint8(form.mask << shift)
     blank = residuals(form, payload, position).astype(np.int64)
     missing = (constants ^ blank if form.xor else constants - blank) & form.mask

@@ -9,7 +9,7 @@ from axlewatch.core.compiled import Array, Record, helper
 
 NEWEST, HELD, OLDER = range(3)
 WILD = 30.0  # no sender's payload changes like this from one frame to the next
-_UNRELATED, _FAULT, _NEW_BYTE, _CLEARLY = 45.0, 25.0, 4.0, 20.0
+_UNRELATED, _FAULT, _NEW_BYTE, _EDIT, _CLEARLY = 45.0, 25.0, 4.0, 2.5, 20.0
 _MAX_STREAK = 8
 
 CULPRIT_FIELDS = "foe foe_until streak doubt"
@@ -24,21 +24,33 @@ def step_cost(costs: Array, before: int, after: int) -> float:
 
 
 @helper
+def _bytes_touched(bits: int) -> int:
+    count = 0
+    for byte in range(8):
+        count += bits >> 8 * byte & 0xFF != 0
+    return count
+
+
+@helper
 def _as_foe(state: Record, costs: Array, word: int) -> float:
     return 0.0 if word == state.foe else min(step_cost(costs, state.foe, word), _UNRELATED)
 
 
 @helper
-def _as_forgery(state: Record, costs: Array, now: int, word: int, before: int, faulty: int) -> float:
-    """Attackers send more of the same, or copy the frame before."""
+def _as_forgery(state: Record, stream: Record, costs: Array, now: int, word: int, before: int, faulty: int) -> float:
+    """Attackers send more of the same, or edit a copy of the frame before."""
     if now < state.foe_until:
         return _as_foe(state, costs, word) - _FAULT * faulty
-    return (0.0 if word == before else min(step_cost(costs, before, word), 4.0)) - _FAULT * faulty
+    edits = (word ^ before) & (stream.content[0] if stream.length <= 8 and stream.content[0] else -1)
+    return _EDIT * _bytes_touched(edits) - _FAULT * faulty
 
 
 @helper
 def is_clearly_forged(state: Record, costs: Array, word: int) -> bool:
-    return _as_foe(state, costs, word) + _CLEARLY < step_cost(costs, state.word2, word)
+    as_foe = _as_foe(state, costs, word)
+    if as_foe >= _UNRELATED and step_cost(costs, state.word1, state.word2) > WILD:
+        return False  # one of the two frames held is forged itself, so being unlike them means nothing
+    return as_foe + _CLEARLY < min(step_cost(costs, state.word2, word), step_cost(costs, state.word1, word))
 
 
 @helper
@@ -54,12 +66,12 @@ def choose_culprit(state: Record, stream: Record, costs: Array, frame: Record) -
     keep_older = off_beat(state, stream, state.time1, 1) + step_cost(costs, state.word0, state.word1)
     keep_newest = off_beat(state, stream, now, 2) + min(state.streak, _MAX_STREAK)  # an echo always comes second
     newest = keep_older + off_beat(state, stream, state.time2, 2) + step_cost(costs, state.word1, state.word2)
-    newest += _as_forgery(state, costs, now, word, state.word2, faulty)
+    newest += _as_forgery(state, stream, costs, now, word, state.word2, faulty)
     held = keep_older + keep_newest + step_cost(costs, state.word1, word)
-    held += _as_forgery(state, costs, now, state.word2, state.word1, state.faulty2)
+    held += _as_forgery(state, stream, costs, now, state.word2, state.word1, state.faulty2)
     older = off_beat(state, stream, state.time2, 1) + step_cost(costs, state.word0, state.word2) + keep_newest
     older += step_cost(costs, state.word2, word)
-    older += _as_forgery(state, costs, now, state.word1, state.word0, state.faulty1)
+    older += _as_forgery(state, stream, costs, now, state.word1, state.word0, state.faulty1)
     if newest <= held and newest <= older:
         return NEWEST
     return HELD if held <= older else OLDER
@@ -69,10 +81,7 @@ def choose_culprit(state: Record, stream: Record, costs: Array, frame: Record) -
 def _oddity(state: Record, stream: Record, time: int, word: int, faulty: int) -> float:
     """The surprise of a frame on its own, which does not depend on having followed the right sender so far."""
     new = (word ^ stream.resting[0]) & ~stream.moved[0] if stream.length <= 8 else 0
-    cost = off_beat(state, stream, time, 2) + _FAULT * faulty
-    for byte in range(8):
-        cost += _NEW_BYTE if new >> 8 * byte & 0xFF else 0.0
-    return cost
+    return off_beat(state, stream, time, 2) + _FAULT * faulty + _NEW_BYTE * _bytes_touched(new)
 
 
 @helper

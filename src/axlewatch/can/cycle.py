@@ -69,7 +69,9 @@ def advance(cycle: Record, stream: Record, frame: Record, under_attack: bool) ->
                 cycle.grid += gap - max(8 * period, STALL)
     # The envelope drops to any earlier frame at once, and rises slowly, which follows a slow clock.
     late = cycle.time1 - cycle.grid - period
-    if late > -period // 2:
+    if under_attack:  # a forged frame taken for genuine must not pull the beat to its own
+        cycle.grid += min(max(late - cycle.lag, -period // 8), period // 8) // 16
+    elif late > -period // 2:
         cycle.grid += min(late, late // 8, period // 32)
         if late < period // 2:
             cycle.lag += (max(late, 0) - cycle.lag) // 8

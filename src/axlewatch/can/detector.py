@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from axlewatch.can.baseline import Baseline
-from axlewatch.can.checks import CHECKS, REASONS
-from axlewatch.can.checks.check import MAX_FINDINGS_PER_FRAME
+from axlewatch.can.checks import CHECKS, REASONS, playback
+from axlewatch.can.checks.check import room_for_findings
+from axlewatch.can.context import DrivingContext
 from axlewatch.can.explaining import incident_of, novelties_of
 from axlewatch.can.frames import MAX_BUSES, Frames
 from axlewatch.can.traffic import FRAME, Traffic, slot_count
@@ -43,7 +44,8 @@ class Detector:
         self._scales = Scales(REASONS, self._usual, slot_count(baseline), MAX_BUSES, measuring)
         self._docket = Docket(REASONS, slot_count(baseline), MAX_BUSES)
         self._rows = np.empty(_STEP_FRAMES, FRAME)
-        self._findings = np.empty(len(CHECKS) * MAX_FINDINGS_PER_FRAME * _STEP_FRAMES, FINDING)
+        self._findings = np.empty(len(CHECKS) * room_for_findings(_STEP_FRAMES, baseline), FINDING)
+        self._context = DrivingContext(baseline)
         self._sweeps: list[Incident] = []
 
     def feed(self, frames: Frames, bus_map: Array = _SAME_BUSES) -> Progress:
@@ -53,7 +55,9 @@ class Detector:
         for start in range(0, len(frames), _STEP_FRAMES):
             step = frames[start : start + _STEP_FRAMES]
             rows = self.traffic.prepare(step, bus_map, self._rows)
-            flagged += self._settle(self._run(rows, step.payload), rows)
+            findings = self._run(rows, step.payload)
+            self._context.follow(rows, step)
+            flagged += self._settle(findings, rows)
             scores[start : start + len(step)] = rows["score"]
             cases += self._docket.close(self.traffic.clocks["now"])
         scores[: max(0, self._judge_from - (self.traffic.count - len(frames)))] = 0
@@ -76,6 +80,9 @@ class Detector:
         peaks = np.where(tracks["count"] > 0, np.maximum(tracks["peak"], 1e-6), 0).astype(np.float32)
         return {reason.name: peaks[:, column] for column, reason in enumerate(REASONS)}
 
+    def fingerprints(self) -> Array:
+        return playback.remembered(self._states[CHECKS.index(playback.CHECK)])
+
     def _run(self, rows: Table, payload: Array | None) -> Table:
         count = first_reason = 0
         streams = self.baseline.streams
@@ -96,7 +103,7 @@ class Detector:
             findings = findings[about >= self._judge_from]
         flagged = []
         for verdicts in self._scales.weigh(findings, rows) if len(findings) else ():
-            self._docket.file(verdicts)
+            self._docket.file(verdicts, self._context.at)
             flagged.append(verdicts["frame"][(verdicts["frame"] != NO_FRAME) & ~verdicts["repeat"]])
         return flagged
 

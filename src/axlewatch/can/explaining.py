@@ -13,7 +13,7 @@ from axlewatch.can.frames import ERROR_KEY, EXTENDED, EXTENDED_KEY, id_text
 from axlewatch.can.load import seconds_on_bus
 from axlewatch.can.traffic import Traffic
 from axlewatch.core.compiled import Array
-from axlewatch.core.evidence import Facts, Family, Tally
+from axlewatch.core.evidence import Facts, Family
 from axlewatch.core.grouping import MAX_IDS, Case
 from axlewatch.core.incident import Incident, Novelty
 from axlewatch.core.units import counted, to_seconds
@@ -22,7 +22,17 @@ from axlewatch.core.weighing import Scales
 _FLOOD_RATE = 1000  # frames a second
 _IDS_OF_A_SWEEP = 8
 # Where several kinds explain as many frames, the more telling one names the incident.
-_TELLING = ("bus-off", "request-flood", "j1939-command", "flood", "fuzzing", "fabrication")
+_TELLING = (
+    "bus-off",
+    "request-flood",
+    "j1939-command",
+    "flood",
+    "fuzzing",
+    "fabrication",
+    "wrong-length",
+    "checksum",
+    "counter",
+)
 _GRAVEST = ("bus-off", "diagnostic-programming", "diagnostic-scan", "diagnostic-security-access")
 
 
@@ -33,7 +43,9 @@ def incident_of(case: Case, baseline: Baseline, bus_names: Sequence[str]) -> Inc
     blamed = own | case.blamed
     silent = {key for reason in case.totals if reason not in causes for key in case.tallies[reason]}
     key = min(own, key=lambda key: (-own[key].count, own[key].first, key))
-    facts = Facts(id_text(key), len(own), own[key], case.totals[lead], blamed[key], baseline.stream(case.bus, key))
+    facts = Facts(
+        id_text(key), len(own), own[key], case.totals[lead], blamed[key], baseline.stream(case.bus, key), baseline
+    )
     kind, explanation = REASONS[lead].kind, REASONS[lead].explain(facts)
     if kind == "fabrication" and facts.blamed.count >= 100 and per_second(facts.blamed) >= _FLOOD_RATE:
         kind = "flood"
@@ -64,6 +76,7 @@ def incident_of(case: Case, baseline: Baseline, bus_names: Sequence[str]) -> Inc
         explanation=explanation,
         frames=case.frames,
         evidence=evidence,
+        context=case.context,
     )
 
 

@@ -30,6 +30,7 @@ FRAME = np.dtype(
     [
         *((name, "i8") for name in ("now", "number", "word")),  # word: the payload less opaque bytes, in 64 bits
         ("shift", "i8"),  # now - shift is the capture's own time
+        ("upheaval", "i8"),  # when the car as a whole last changed state
         ("slot", "i4"),
         ("key", "u4"),
         ("score", "f4"),

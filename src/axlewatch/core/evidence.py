@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from axlewatch.core.units import SECOND
 
 NO_FRAME = -1
 HINT = 1e-4  # a weight that never adds up to proof, but lets a finding join an attack
+DETAILS = ("value", "observed", "expected", "partner")  # for the explanation; each reason has its own use for them
 
 FINDING = np.dtype(
     [
         ("frame", "i8"),  # number of the frame to blame, or NO_FRAME
         ("time", "i8"),  # when it happened, which may be before it was found
-        ("value", "i8"),  # a detail for the explanation
+        *((name, "i8") for name in DETAILS),
         ("at", "i4"),  # row of the batch at which it was found
         ("subject", "i4"),  # the stream or bus that the evidence is about
         ("key", "u4"),
@@ -46,7 +48,10 @@ class Tally:
     count: int
     first: int
     last: int
-    value: int
+    value: int  # this and the rest are the details of the first verdict
+    observed: int
+    expected: int
+    partner: int
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,7 @@ class Facts:
     total: Tally  # of all those IDs
     blamed: Tally  # of that ID, for whatever reason
     learned: Record | None  # that ID's baseline
+    model: Any  # the whole baseline
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,7 @@ class Reason:
     novelty: str = ""  # how to list findings that never add up to an incident; empty: do not list them
     joins: bool = False  # counts as proof while several IDs of the same bus are being injected
     engulfs: bool = False  # sets off other checks by accident, so their findings belong to its incident
+    yields: bool = False  # a car reacts like this to other attacks, so it counts only if it came first
 
 
 @helper
@@ -80,4 +87,5 @@ def note(out: Table, count: int, at: int, frame: Record, reason: int, weight: fl
     finding.frame, finding.time, finding.value = frame.number, frame.now, value
     finding.at, finding.subject, finding.key, finding.bus = at, frame.slot, frame.key, frame.bus
     finding.weight, finding.reason = weight, reason
+    finding.observed = finding.expected = finding.partner = 0
     return count + 1

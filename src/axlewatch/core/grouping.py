@@ -1,12 +1,13 @@
 """Group verdicts into cases, one for each attack however many frames and IDs it touches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from axlewatch.core.compiled import Array, Table, kernel
-from axlewatch.core.evidence import NO_FRAME, Family, Reason, Tally
+from axlewatch.core.evidence import DETAILS, NO_FRAME, Family, Reason, Tally
 from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
 from axlewatch.core.weighing import rules_of
 
@@ -69,6 +70,7 @@ class Case:
     number: int
     bus: int
     detected_at: int
+    context: dict[str, Any]  # how things stood at that moment
     decided: int = 0
     frames: int = 0
     totals: dict[int, Tally] = field(default_factory=dict)  # by reason
@@ -81,40 +83,35 @@ class Case:
         self.decided = int(verdicts["decided"][-1])
         blamed = np.flatnonzero((verdicts["frame"] != NO_FRAME) & ~verdicts["repeat"])
         self.frames += len(blamed)
-        _add_tallies(self.blamed, verdicts["key"][blamed], times[blamed], blamed * 0)
+        _add_tallies(self.blamed, verdicts["key"], blamed, times, verdicts)
         earliest = blamed[np.argsort(verdicts["frame"][blamed], kind="stable")[:SAMPLE_FRAMES]]
         rows = zip(*(column[earliest].tolist() for column in (verdicts["frame"], times, verdicts["key"])), strict=True)
         self.sample = sorted([*self.sample, *rows])[:SAMPLE_FRAMES]
         for reason in np.flatnonzero(np.bincount(verdicts["reason"])).tolist():
             rows_of_reason = np.flatnonzero(verdicts["reason"] == reason)
-            columns = times[rows_of_reason], verdicts["value"][rows_of_reason]
-            _add_tallies(self.totals, np.full(len(rows_of_reason), reason), *columns)
-            _add_tallies(self.tallies.setdefault(reason, {}), verdicts["key"][rows_of_reason], *columns)
+            _add_tallies(self.totals, verdicts["reason"], rows_of_reason, times, verdicts)
+            _add_tallies(self.tallies.setdefault(reason, {}), verdicts["key"], rows_of_reason, times, verdicts)
 
 
-def _add_tallies(tallies: dict[int, Tally], keys: Array, times: Array, values: Array) -> None:
+def _add_tallies(tallies: dict[int, Tally], keys: Array, rows: Array, times: Array, verdicts: Table) -> None:
+    """Count these `rows` of the verdicts under their `keys`."""
     if len(tallies) >= MAX_IDS:
-        named = np.isin(keys, np.fromiter(tallies, keys.dtype))
-        keys, times, values = keys[named], times[named], values[named]
-    if not len(keys):
+        rows = rows[np.isin(keys[rows], np.fromiter(tallies, keys.dtype))]
+    if not len(rows):
         return
-    order = np.argsort(keys, kind="stable")
-    starts = np.flatnonzero(np.diff(keys[order].astype(np.int64), prepend=-1))
-    first_rows = order[starts]
-    columns = (
-        keys[first_rows],
-        np.diff(starts, append=len(keys)),
-        np.minimum.reduceat(times[order], starts),
-        np.maximum.reduceat(times[order], starts),
-        values[first_rows],
-    )
+    rows = rows[np.argsort(keys[rows], kind="stable")]
+    starts = np.flatnonzero(np.diff(keys[rows].astype(np.int64), prepend=-1))
+    counts = np.diff(starts, append=len(rows))
+    firsts, lasts = np.minimum.reduceat(times[rows], starts), np.maximum.reduceat(times[rows], starts)
     # In order of appearance, so that which IDs fit under the limit does not depend on the batching.
-    appearance = np.argsort(first_rows)
-    for key, count, first, last, value in zip(*(column[appearance].tolist() for column in columns), strict=True):
+    order = np.argsort(rows[starts])
+    leaders = rows[starts][order]
+    columns = (leaders, keys[leaders], counts[order], firsts[order], lasts[order])
+    for row, key, count, first, last in zip(*(column.tolist() for column in columns), strict=True):
         if tally := tallies.get(key):
             tally.count, tally.first, tally.last = tally.count + count, min(tally.first, first), max(tally.last, last)
         elif len(tallies) < MAX_IDS:
-            tallies[key] = Tally(count, first, last, value)
+            tallies[key] = Tally(count, first, last, *(int(verdicts[name][row]) for name in DETAILS))
 
 
 class Docket:
@@ -130,7 +127,8 @@ class Docket:
         )
         self._open: dict[int, Case] = {}
 
-    def file(self, verdicts: Table) -> None:
+    def file(self, verdicts: Table, context_at: Callable[[int, int], dict[str, Any]]) -> None:
+        """`context_at(frame number, bus)` is asked once for each new case."""
         _assign(verdicts, self._rules, *self._state)
         numbers = verdicts["incident"]
         if (numbers != numbers[0]).any():
@@ -138,7 +136,8 @@ class Docket:
         for part in np.split(verdicts, np.flatnonzero(np.diff(verdicts["incident"])) + 1):
             number = int(part["incident"][0])
             if number not in self._open:
-                self._open[number] = Case(number, int(part["bus"][0]), int(part["decided"][0] - part["shift"][0]))
+                bus, decided, shift, frame = (int(part[n][0]) for n in ("bus", "decided", "shift", "decided_at_frame"))
+                self._open[number] = Case(number, bus, decided - shift, context_at(frame, bus))
             self._open[number].add(part)
 
     def close(self, now_on_bus: Array | None = None) -> list[Case]:

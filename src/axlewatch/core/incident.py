@@ -17,6 +17,7 @@ class Incident:
     explanation: str
     frames: int  # how many frames are blamed
     evidence: dict[str, Any]
+    context: dict[str, Any]  # speed, braking, steering, bus load and road type at `detected_at`
     file: str = ""
 
 

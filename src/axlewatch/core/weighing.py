@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel, signed
-from axlewatch.core.evidence import FINDING, NO_FRAME, Family, Reason
+from axlewatch.core.evidence import DETAILS, FINDING, NO_FRAME, Family, Reason
 from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
 
 # Blame reaches back no further than either of these.
@@ -18,20 +18,21 @@ _HEADROOM = 2  # where clean traffic gathers evidence too, proof needs this many
 _WAITING_ROOM = 1 << 16
 _STAYS_PROVEN = 3 * SECOND
 _ATTACK_PAUSE = 5 * SECOND
+_REACTION_TIME = 150 * MILLISECOND
 _ATTACK_EDGE = 250 * MILLISECOND
 _FAMILIES = max(Family) + 1
 _INJECTION = int(Family.INJECTION)
 
 VERDICT = np.dtype(
     [
-        *((name, "i8") for name in ("frame", "time", "value", "decided", "shift", "incident")),
+        *((name, "i8") for name in ("frame", "time", *DETAILS, "decided", "decided_at_frame", "shift", "incident")),
         *((name, "i4") for name in ("subject", "reason", "bus")),
         ("key", "u4"),
         ("repeat", "?"),  # the frame was already blamed for another reason
     ],
     align=True,
 )
-RULE = np.dtype([("memory", "i8"), ("family", "i8"), ("joins", "?"), ("engulfs", "?")], align=True)
+RULE = np.dtype([(name, "i8") for name in ("memory", "family", "joins", "engulfs", "yields")])
 _TRACK = np.dtype(
     [
         *((name, "f8") for name in ("level", "peak")),
@@ -48,12 +49,27 @@ _SUBJECT = np.dtype(
     align=True,
 )
 _WAITING = np.dtype([*((name, FINDING[name]) for name in FINDING.names or ()), ("previous", "i8"), ("shift", "i8")])
-_ATTACK = np.dtype([(name, "i8") for name in ("start", "last", "key", "broad")])
+_ATTACK = np.dtype([(name, "i8") for name in ("start", "last", "key", "broad", "overt")])
 _CURSOR = np.dtype([("finding", "i8"), ("waiting", "i8")])
 
 
 def rules_of(reasons: Sequence[Reason]) -> Table:
-    return np.array([(reason.memory, reason.family, reason.joins, reason.engulfs) for reason in reasons], RULE)
+    return np.array([tuple(getattr(reason, name) for name in RULE.names or ()) for reason in reasons], RULE)
+
+
+@helper
+def _copy(finding: Record, to: Record, shift: int) -> None:
+    to.frame, to.time, to.shift, to.subject = finding.frame, finding.time, shift, finding.subject
+    to.reason, to.bus, to.key, to.value = finding.reason, finding.bus, finding.key, finding.value
+    to.observed, to.expected, to.partner = finding.observed, finding.expected, finding.partner
+
+
+@helper
+def _is_a_reaction(track: Record, attack: Record, finding: Record) -> bool:
+    """The ECUs that believe a forged frame misbehave in turn, and may go on doing so after the attack."""
+    if track.since > attack.last + _ATTACK_PAUSE:
+        return False
+    return bool(attack.overt or (finding.key != attack.key and track.since > attack.start + _REACTION_TIME))
 
 
 @helper
@@ -65,9 +81,8 @@ def _blame(finding: Record, shift: int, frame: Record, stamps: Array, out: Table
         repeat = stamps[finding.frame % LOOK_BACK_FRAMES] == finding.frame + 1
         stamps[finding.frame % LOOK_BACK_FRAMES] = finding.frame + 1
     verdict = out[count]
-    verdict.frame, verdict.time, verdict.value = finding.frame, finding.time, finding.value
-    verdict.subject, verdict.reason, verdict.bus = finding.subject, finding.reason, finding.bus
-    verdict.key, verdict.decided, verdict.shift, verdict.repeat = finding.key, frame.now, shift, repeat
+    _copy(finding, verdict, shift)
+    verdict.decided, verdict.decided_at_frame, verdict.repeat = frame.now, frame.number, repeat
     return count + 1
 
 
@@ -75,8 +90,7 @@ def _blame(finding: Record, shift: int, frame: Record, stamps: Array, out: Table
 def _keep_waiting(finding: Record, shift: int, subject: Record, family: int, waiting: Table, cursor: Record) -> None:
     cursor.waiting += 1
     kept = waiting[cursor.waiting % _WAITING_ROOM]
-    kept.frame, kept.time, kept.value, kept.subject = finding.frame, finding.time, finding.value, finding.subject
-    kept.reason, kept.bus, kept.key, kept.shift = finding.reason, finding.bus, finding.key, shift
+    _copy(finding, kept, shift)
     kept.previous, subject.newest_waiting[family] = subject.newest_waiting[family], cursor.waiting
 
 
@@ -129,28 +143,34 @@ def _weigh(
         family, attack = rule.family, attacks[finding.bus]
         if measuring or family < 0 or (finding.frame == NO_FRAME and finding.weight <= 0):
             continue
+        if rule.yields and _is_a_reaction(track, attack, finding):
+            continue
         proven = strength >= PROOF and finding.weight > 0
         in_attack = attack.broad and attack.start - _ATTACK_EDGE <= finding.time <= attack.last + _ATTACK_EDGE
         in_attack = in_attack and frame.now - attack.last < _ATTACK_PAUSE
         joins = rule.joins and in_attack and usual == 0 and finding.weight > 0
         if proven:
             subject.proven_until[family] = frame.now + _STAYS_PROVEN
+        # A finding that yields is only a suspicion until its own check says otherwise.
+        if proven or joins or (frame.now <= subject.proven_until[family] and not rule.yields):
+            count = _blame(finding, frame.shift, frame, stamps, out, count)
+            subject.blamed, strength = True, max(strength, 1.0)
+        else:
+            _keep_waiting(finding, frame.shift, subject, family, waiting, cursor)
+        if proven:
             earlier, subject.newest_waiting[family] = subject.newest_waiting[family], 0
             while earlier > max(0, cursor.waiting - _WAITING_ROOM):
                 kept = waiting[earlier % _WAITING_ROOM]
                 if kept.time < track.since - rule.memory // 4:
                     break
-                count = _blame(kept, kept.shift, frame, stamps, out, count)
+                if kept.reason == finding.reason or not rules[kept.reason].yields:
+                    count = _blame(kept, kept.shift, frame, stamps, out, count)
                 earlier = kept.previous
             if family == _INJECTION:
                 if frame.now - attack.last > _ATTACK_PAUSE:
-                    attack.start, attack.key, attack.broad = track.since, finding.key, False
-                attack.last, attack.broad = frame.now, attack.broad or finding.key != attack.key
-        if joins or frame.now <= subject.proven_until[family]:
-            count = _blame(finding, frame.shift, frame, stamps, out, count)
-            subject.blamed, strength = True, max(strength, 1.0)
-        else:
-            _keep_waiting(finding, frame.shift, subject, family, waiting, cursor)
+                    attack.start, attack.key, attack.broad, attack.overt = track.since, finding.key, False, False
+                attack.last, attack.overt = frame.now, attack.overt or not rule.yields
+                attack.broad |= finding.key != attack.key and not rule.yields
         if finding.frame == frame.number:
             frame.score = max(frame.score, strength / (1 + strength))
     return count

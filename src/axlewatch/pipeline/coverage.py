@@ -9,6 +9,7 @@ from axlewatch.can.baseline import RARE_FRAMES, Baseline
 from axlewatch.can.checks import REASONS
 from axlewatch.can.checks.checksum import ENOUGH_PROOF
 from axlewatch.can.frames import Frames, id_text
+from axlewatch.can.signals.naming import Naming
 from axlewatch.core.evidence import Family
 from axlewatch.core.units import counted
 from axlewatch.core.weighing import PROOF
@@ -50,6 +51,17 @@ def coverage_of(baseline: Baseline) -> Coverage:
         "still": ~streams["moved"].any(axis=1),
     }
     return Coverage(len(streams), **{name: int(np.count_nonzero(mask)) for name, mask in masks.items()})
+
+
+def dbc_fit(baseline: Baseline, naming: Naming | None) -> list[str]:
+    """How much of the capture the DBC covers; an InputError if it is for another car."""
+    if not naming or not naming.dbc:
+        return []
+    columns = (baseline.streams[name].tolist() for name in ("key", "length", "bus"))
+    messages = [
+        naming.message(key, length, baseline.buses[bus].j1939) for key, length, bus in zip(*columns, strict=True)
+    ]
+    return [naming.fit_of_dbc(sum(message is not None for message in messages), len(messages))]
 
 
 def tolerated_behaviour(baseline: Baseline, old: Baseline | None) -> list[str]:

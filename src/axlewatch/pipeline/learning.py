@@ -9,11 +9,12 @@ from axlewatch.can.baseline import Baseline
 from axlewatch.can.buses import SAMPLE_FRAMES, BusMatcher, keys_by_bus
 from axlewatch.can.detector import Detector
 from axlewatch.can.fitting.merging import merge_baselines
-from axlewatch.can.fitting.streams import fit_baseline
+from axlewatch.can.fitting.streams import fit_baseline, fit_regulars
 from axlewatch.can.frames import Frames
+from axlewatch.can.signals.naming import Naming
 from axlewatch.core.errors import InputError
 from axlewatch.core.incident import Incident
-from axlewatch.pipeline.coverage import Coverage, coverage_of, recording_advice, tolerated_behaviour
+from axlewatch.pipeline.coverage import Coverage, coverage_of, dbc_fit, recording_advice, tolerated_behaviour
 from axlewatch.pipeline.identity import require_same_car
 from axlewatch.pipeline.screening import screen
 
@@ -47,7 +48,11 @@ def hold(name: str, batches: Iterable[Frames], room: int = MAX_FRAMES) -> Captur
 
 
 def learn_captures(
-    captures: Sequence[Capture], old: Baseline | None = None, bitrate: int | None = None, keep_all: bool = False
+    captures: Sequence[Capture],
+    old: Baseline | None = None,
+    bitrate: int | None = None,
+    keep_all: bool = False,
+    naming: Naming | None = None,
 ) -> LearnResult:
     for capture in captures:
         if np.count_nonzero(np.diff(capture.frames.time[:SAMPLE_FRAMES])) < len(capture.frames[:SAMPLE_FRAMES]) // 100:
@@ -60,12 +65,13 @@ def learn_captures(
             require_same_car(detector, capture.name)
     excluded: list[Incident] = []
     for established in () if keep_all else (True, False) if old else (False,):
-        judge = old if old and established else fit_baseline(parts, names, regulars_only=True)
+        judge = old if old and established else fit_regulars(parts, names)
         for index, capture in enumerate(captures):
             left_out, incidents = screen(parts[index], judge, established)
             parts[index] = parts[index][~left_out] if incidents else parts[index]
             excluded += [replace(incident, file=capture.name) for incident in incidents]
-    fitted = fit_baseline(parts, names)
+    fitted = fit_baseline(parts, names, naming, old)
+    notices = dbc_fit(fitted, naming)
     if not fitted.streams["cyclic"].any() and not (old and len(fitted.streams)):
         raise InputError(_why_nothing_was_learned(captures, parts, excluded))
     baseline = merge_baselines(old, fitted) if old else fitted
@@ -73,7 +79,7 @@ def learn_captures(
     coverage = coverage_of(baseline)
     frames = sum(map(len, parts))
     advice = recording_advice(baseline, coverage, parts)
-    return LearnResult(baseline, frames, coverage, excluded, tolerated_behaviour(baseline, old), advice, [])
+    return LearnResult(baseline, frames, coverage, excluded, tolerated_behaviour(baseline, old), advice, notices)
 
 
 def _on_common_buses(captures: Sequence[Capture], old: Baseline | None) -> tuple[list[str], list[Frames]]:
@@ -98,6 +104,7 @@ def _measured(baseline: Baseline, parts: Sequence[Frames]) -> Baseline:
         detector = Detector(baseline, measuring=True)
         detector.feed(part)
         detector.finish()
+        baseline = replace(baseline, fingerprints=detector.fingerprints())
         for reason, reached in detector.peaks().items():
             if reached.any():
                 peaks[reason] = np.maximum(reached, peaks.get(reason, 0))

@@ -4,24 +4,32 @@ from axlewatch.can.checks import (
     address_claim,
     bus_errors,
     checksum,
+    clock_skew,
     counter,
     diagnostics,
     flood,
+    freeze,
     fuzzing,
     j1939_commands,
     j1939_transport,
+    jump,
     length,
     new_bits,
     new_ids,
+    partners,
+    playback,
     silence,
+    states,
     surplus,
+    upheaval,
 )
 
 # In the order they run: a check may read the marks that earlier ones set on a frame.
 CHECKS = tuple(
     module.CHECK
     for module in (
-        *(length, checksum, surplus, counter, new_bits, silence),
+        *(length, checksum, surplus, counter, new_bits, upheaval, silence),
+        *(jump, freeze, partners, states, playback, clock_skew),
         *(diagnostics, j1939_commands, j1939_transport, address_claim, flood, fuzzing, new_ids, bus_errors),
     )
 )

@@ -13,7 +13,7 @@ from axlewatch.core.compiled import Array, Table
 from axlewatch.core.evidence import Facts, Reason, Tally
 from axlewatch.core.units import SECOND
 
-MAX_FINDINGS_PER_FRAME = 3
+RECENT = 32  # frames of a stream that a check may remember, to blame them later
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,11 @@ class Check:
     start: Callable[[Baseline], tuple[Any, ...]] = lambda baseline: ()
     # A kernel `finish(last_frames, streams, out, *state)` for what is still undecided; it gets one frame per bus.
     finish: Callable[..., int] | None = None
+
+
+def room_for_findings(frames: int, baseline: Baseline) -> int:
+    """A check may write three findings for each frame, and one for each frame that it remembers."""
+    return 3 * frames + RECENT * len(baseline.streams)
 
 
 def per_stream(baseline: Baseline, fields: Any) -> Table:

@@ -10,7 +10,7 @@ from axlewatch.core.evidence import Facts, Family, Reason, note
 from axlewatch.core.units import SECOND, counted
 
 _STEPS_TO_ARM = 4
-_ISOLATED_AFTER = 4  # good steps
+_MAX_SLIP = 2
 
 
 @helper
@@ -39,22 +39,28 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
         for field in range(stream.counters):
             value = counter_value(stream, field, payload, at)
             follows = follows or _follows(stream, field, state.value[field], value, gap)
+            # A gateway that resamples a message repeats a count and then skips one, which puts it back in step.
+            behind = value - state.anchor[field] - (state.breaks + 1) * stream.counter_step[field]
+            follows = follows or (0 < state.breaks <= _MAX_SLIP and behind % stream.counter_modulus[field] == 0)
             state.value[field] = value
         state.time = frame.now
         if frame.marks & FIRST or gap > max(SECOND, 4 * stream.period):
-            state.good = state.armed = 0  # a sender that starts up may hold its counter for a while
+            state.good = state.breaks = 0  # a sender that starts up may hold its counter for a while
         elif follows:
-            state.good += 1
-            state.armed |= state.good >= _STEPS_TO_ARM
-        elif not frame.marks & (RESUMED | CROWDED):  # with surplus frames about, the surplus check says whose fault
-            if state.armed and state.good < _ISOLATED_AFTER:
-                if state.skip:
-                    count = note(out, count, at, frame, 0, 0.0, 0)
-                    out[count - 1].frame, out[count - 1].time = state.skip - 1, state.skip_time
-                count = note(out, count, at, frame, 0, 0.2, 0)
-            # Real counters skip now and then, so one break counts only if another soon follows.
-            state.skip, state.skip_time = frame.number + 1 if state.good >= _ISOLATED_AFTER else 0, frame.now
-            state.good = 0
+            state.good, state.breaks = state.good + 1, 0
+        # With surplus frames about, the surplus check says whose fault it is.
+        elif state.good >= _STEPS_TO_ARM and not frame.marks & (RESUMED | CROWDED):
+            state.breaks += 1
+            if state.breaks == 1:  # real counters skip now and then, so this counts only if the next frame breaks too
+                state.first, state.first_time = frame.number, frame.now
+                continue
+            if state.breaks == 2:
+                count = note(out, count, at, frame, 0, 0.0, 0)
+                out[count - 1].frame, out[count - 1].time = state.first, state.first_time
+            count = note(out, count, at, frame, 0, 0.2, 0)
+            continue
+        for field in range(stream.counters):
+            state.anchor[field] = state.value[field]
     return count
 
 
@@ -70,6 +76,12 @@ CHECK = Check(
     (Reason("broken-counter", "counter", Family.INJECTION, _explain),),
     _inspect,
     lambda baseline: (
-        per_stream(baseline, [*integers("time good armed skip skip_time"), ("value", "i8", MAX_COUNTERS)]),
+        per_stream(
+            baseline,
+            [
+                *integers("time good breaks first first_time"),
+                *((name, "i8", MAX_COUNTERS) for name in ("value", "anchor")),
+            ],
+        ),
     ),
 )

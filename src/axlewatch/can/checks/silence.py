@@ -1,20 +1,19 @@
 """A cyclic ID, or a whole ECU, stops while the bus carries on.
 
 One sender that stops has been silenced. Many that stop together have been switched off, which is a novelty; because
-a car shuts down in stages, a silence is given time to turn into that. The key also shows in the ECUs that stay
-awake: several flip a status bit in the moment that the first ECU stops, sooner than they could have missed it.
+a car shuts down in stages, a silence is given time to turn into that. The key also shows as an upheaval in the
+ECUs that stay awake, in the very moment that the first one stops and sooner than they could have missed it.
 """
 
 from typing import Any
 
-import numpy as np
-
-from axlewatch.can.baseline import FIRST_CLOCK, NO_SENDER, Baseline
+from axlewatch.can.baseline import FIRST_CLOCK, NO_SENDER, SURE_OF_CLOCK, Baseline
 from axlewatch.can.checks.check import Check, integers, j1939_buses, per_bus, per_stream
+from axlewatch.can.checks.upheaval import MOMENT
 from axlewatch.can.traffic import AFTER_GAP, FIRST, NO_DATA
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel, signed
 from axlewatch.core.evidence import NO_FRAME, Facts, Family, Reason, note
-from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND, spoken
+from axlewatch.core.units import MILLISECOND, SECOND, spoken
 
 _TICK = 50 * MILLISECOND
 _REMINDER = 250 * MILLISECOND
@@ -24,9 +23,6 @@ _START_UP = 3 * SECOND
 _SLEEP = SECOND
 _PROMPT = SECOND  # streams with no more patience than this show quickly that the car is off
 _FRAMES_TO_ARM = 5
-_SURE_OF_CLOCK = 5e-6
-_STILL = 2 * SECOND
-_MOMENT, _IDS_OF_A_KEY_TURN = 150 * MILLISECOND, 4
 _SHUT_DOWN_SHARE, _ONE_CLOCK_SHUT_DOWN_SHARE = 0.3, 0.5
 
 _UNHEARD, _ALIVE, _OVERDUE, _SILENCED, _ASLEEP = range(5)
@@ -34,13 +30,8 @@ _SILENT, _STOPPED = range(2)
 
 
 def _start(baseline: Baseline) -> tuple[Any, ...]:
-    buses = per_bus(
-        integers("now asleep_for next_tick starting_until woke_at woken off stirred_at stirred key_turned_at")
-    )
-    buses["key_turned_at"] = LONG_AGO
-    states = per_stream(
-        baseline, integers("status last last_now heard reported excused word flips old_flips flips_since stirred_at")
-    )
+    buses = per_bus(integers("now asleep_for next_tick starting_until woke_at woken off"))
+    states = per_stream(baseline, integers("status last last_now heard reported excused"))
     return states, buses, j1939_buses(baseline)
 
 
@@ -50,23 +41,6 @@ def _report(slot: int, streams: Table, reason: int, time: int, at: int, frame: R
     finding = out[count - 1]
     finding.frame, finding.time, finding.subject, finding.key = NO_FRAME, time, slot, streams[slot].key
     return count
-
-
-@helper
-def _watch_status_bits(bus: Record, state: Record, stream: Record, word: int, now: int) -> None:
-    flips, state.word = (word ^ state.word) & stream.calm, word
-    if not flips or state.heard == 0:
-        return
-    if now - state.flips_since > _STILL:
-        state.old_flips = state.flips if now - state.flips_since < 2 * _STILL else 0
-        state.flips, state.flips_since = 0, now
-    if flips & ~(state.flips | state.old_flips) and state.stirred_at < max(bus.stirred_at, now - _MOMENT):
-        if now - bus.stirred_at > _MOMENT:
-            bus.stirred_at, bus.stirred = now, 0
-        bus.stirred, state.stirred_at = bus.stirred + 1, now
-        if bus.stirred == _IDS_OF_A_KEY_TURN:
-            bus.key_turned_at = now
-    state.flips |= flips
 
 
 @helper
@@ -86,7 +60,7 @@ def _survey(frame: Record, streams: Table, states: Table) -> tuple[int, float, b
     for slot in range(len(streams) if sender != NO_SENDER else 0):
         stream = streams[slot]
         if stream.bus == bus and stream.sender == sender and now - states[slot].last_now < _WAIT_WITH_WITNESS // 2:
-            sure = sender < FIRST_CLOCK or stream.clock_error + error < _SURE_OF_CLOCK
+            sure = sender < FIRST_CLOCK or stream.clock_error + error < SURE_OF_CLOCK
             witness |= sure and states[slot].status == _ALIVE
     return missing, prompt_missing / max(watched, 1), one_sender, one_sender and witness
 
@@ -160,7 +134,7 @@ def _returns(bus: Record, streams: Table, states: Table, at: int, frame: Record,
 def _inspect(
     frames: Table, payload: Array, streams: Table, out: Table, states: Table, buses: Table, j1939: Array
 ) -> int:
-    count, words = 0, payload.view(np.int64)
+    count = 0
     for at in range(len(frames)):
         frame = frames[at]
         bus = buses[frame.bus]
@@ -171,17 +145,15 @@ def _inspect(
                     if streams[slot].bus == frame.bus:
                         states[slot].status = _UNHEARD
         bus.now = frame.now
+        for slot in range(len(streams) if frame.upheaval == frame.now else 0):
+            just_heard = frame.now - states[slot].last_now <= streams[slot].period + MOMENT // 5
+            states[slot].excused |= streams[slot].bus == frame.bus and just_heard
         if frame.slot < len(streams) and streams[frame.slot].patience and not frame.marks & NO_DATA:
             state = states[frame.slot]
             if state.status != _ALIVE or frame.marks & FIRST:
                 count = _returns(bus, streams, states, at, frame, out, count)
                 bus.next_tick = max(bus.next_tick, frame.now + 1)
-            _watch_status_bits(bus, state, streams[frame.slot], words[at, 0], frame.now)
-            state.excused = frame.now - bus.key_turned_at <= 2 * _MOMENT
-            if bus.key_turned_at == frame.now:
-                for slot in range(len(streams)):
-                    just_heard = frame.now - states[slot].last_now <= streams[slot].period + _MOMENT // 5
-                    states[slot].excused |= streams[slot].bus == frame.bus and just_heard
+            state.excused = frame.now - frame.upheaval <= 2 * MOMENT
             state.last, state.last_now = frame.now - bus.asleep_for, frame.now
             state.heard += 1
         if frame.now >= bus.next_tick:

@@ -31,7 +31,7 @@ _STRICT_PERIOD = 60 * MILLISECOND  # faster cycles carry control data and seldom
 _FRANTIC_GAP = 4 * MILLISECOND
 _MAX_EVENT_REPEATS, _MAX_STRICT_REPEATS = 250, 4
 _EVEN, _MAX_EVEN = 3, 12  # gaps in a row that are alike
-_ECHOES_OF_A_FORGER = 2
+_ECHOES_OF_A_FORGER, _TWINS_OF_A_TIMER = 2, 3
 _CONTRADICTION, _CERTAIN_CONTRADICTION = 6.0, 16.0  # nats
 
 _CONTRADICTED, _REPEATED, _HURRIED = range(3)
@@ -39,7 +39,7 @@ _CONTRADICTED, _REPEATED, _HURRIED = range(3)
 _STATE = integers(
     f"{CYCLE_FIELDS} {CULPRIT_FIELDS} last last_word last_gap even in_step echoes "
     "suspect suspect_time suspect_word suspect_after suspect_gap "  # a surplus frame that awaits the sender's next
-    "crowded_until event_until event_repeats asked_until"
+    "judged_time twins crowded_until event_until event_repeats asked_until"
 )
 
 
@@ -101,6 +101,12 @@ def _judge(
         reason, weight = _HURRIED, HINT if _is_strict(stream) and state.even < _EVEN else 0.0
     if state.suspect_gap < _FRANTIC_GAP and not _is_strict(stream) and not frame.marks & UNSETTLED:
         weight = max(weight, 0.1)
+    # Events come when they please. An extra frame at the same point of every cycle is a second timer.
+    spacing, state.judged_time = state.suspect_time - state.judged_time, state.suspect_time
+    twin = on_beat and state.even < _EVEN and abs(spacing - stream.period) < 4 * stream.jitter + MILLISECOND
+    state.twins = state.twins + 1 if twin and (contradiction >= 1 or word == before) else 0
+    if state.twins >= _TWINS_OF_A_TIMER:
+        reason, weight = _REPEATED if reason == _HURRIED else reason, max(weight, 0.25 if _is_strict(stream) else 0.55)
     n = note(out, n, at, frame, reason, weight, 0)
     out[n - 1].frame, out[n - 1].time = state.suspect - 1, state.suspect_time
     state.suspect = 0
@@ -185,7 +191,9 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
             state.event_repeats = _MAX_STRICT_REPEATS if _is_strict(stream) else _MAX_EVENT_REPEATS
         if now < min(state.foe_until, state.crowded_until) and is_clearly_forged(state, costs, frame.word):
             # Even on time: the genuine frame may be late or lost.
-            count = note(out, count, at, frame, _CONTRADICTED, 0.1 if _is_strict(stream) else 0.02, 0)
+            answered = state.last == state.time2 and is_on_beat(state, stream, state.time2, 2)
+            weight = 0.3 if answered else 0.1 if _is_strict(stream) else 0.02
+            count = note(out, count, at, frame, _CONTRADICTED, weight, 0)
             state.foe = frame.word
         elif surplus:
             count = _contest(state, stream, costs, gap, at, frame, out, count)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from axlewatch.can.checksum_forms import FORMS, Form, residuals
-from axlewatch.can.fitting.counter import counter_bits
 from axlewatch.can.fitting.trace import Trace, thinned
+from axlewatch.can.signals.field import counter_field
 from axlewatch.core.compiled import Array, Record
 
 _AGREEMENT = 0.98
@@ -54,8 +54,7 @@ def _constants(
     left = residuals(form, payload, position)
     keys = np.zeros(len(payload), np.int64)
     if keyed:
-        low, high = (payload[:, stream[name][0]].astype(np.int64) for name in ("counter_byte", "counter_high_byte"))
-        keys = (high << 8 | low) >> stream["counter_shift"][0] & stream["counter_mask"][0]
+        keys = counter_field(stream, 0).read(payload)
     split = int(fitted_share * len(payload))
     votes = np.bincount(keys[:split] * 256 + left[:split], minlength=_KEYS * 256).reshape(_KEYS, 256)
     constants = np.where(votes.any(axis=1), votes.argmax(axis=1), -1)
@@ -73,7 +72,9 @@ def _is_a_copy(distinct: Array, position: int, stream: Record) -> bool:
 
 def _proof(distinct: Array, position: int, stream: Record) -> int:
     """A lower estimate of the independent changes in the data, beyond the counter, that the form has survived."""
-    data = distinct & ~counter_bits(stream, distinct.shape[1])
+    data = distinct.copy()
+    for index in range(stream["counters"]):
+        counter_field(stream, index).write(data, np.zeros(1))
     data[:, position] = 0
     moving = np.bitwise_or.reduce(data ^ data[0], axis=0)
     states = len(np.unique(data.view(f"V{data.shape[1]}")))

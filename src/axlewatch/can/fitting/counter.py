@@ -43,16 +43,6 @@ def fit_counters(before: Array, after: Array, stream: Record) -> None:
             stream["counters"] += 1
 
 
-def counter_bits(stream: Record, length: int) -> Array:
-    """For each payload byte, the bits that belong to a counter."""
-    bits = np.zeros(length, np.uint8)
-    for field in range(stream["counters"]):
-        mask = int(stream["counter_mask"][field]) << int(stream["counter_shift"][field])
-        bits[stream["counter_byte"][field]] |= mask & 0xFF
-        bits[stream["counter_high_byte"][field]] |= mask >> 8
-    return bits
-
-
 def _fields(rates: Array, length: int) -> Iterator[tuple[int, int, int, int]]:
     """Fields whose lowest bit flips in most frames. They may run on into the byte on either side."""
     for byte, shift in np.argwhere(rates > 0.6).tolist():

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from axlewatch.can.baseline import MAX_STREAMS, STREAM, Baseline
+from axlewatch.can.baseline import FIRST_CLOCK, NO_SENDER, STREAM, Baseline
 from axlewatch.can.checks.checksum import ENOUGH_PROOF
 from axlewatch.can.checksum_forms import FORMS, residuals
-from axlewatch.can.fitting.senders import assign_senders
+from axlewatch.can.fitting.merging_signals import merge_signals
+from axlewatch.can.fitting.streams import require_room
 from axlewatch.can.frames import MAX_BUSES
-from axlewatch.core.compiled import Record
-from axlewatch.core.errors import InputError
+from axlewatch.core.compiled import Array, Record, Table
 
 _THIN = 24  # frames
 _TIMING = ["cyclic", "period", "jitter", "margin", "patience", "clock_period", "clock_error"]
@@ -24,8 +24,6 @@ def merge_baselines(old: Baseline, new: Baseline) -> Baseline:
     added = np.array([place is None for place in places], np.bool_)
     streams = np.concatenate([old.streams, new.streams[added]], dtype=STREAM)
     costs = np.concatenate([old.step_costs, new.step_costs[added]])
-    if len(streams) > MAX_STREAMS:
-        raise InputError(f"more than {MAX_STREAMS:,} different IDs; is this traffic attack-free?")
     for index, place in enumerate(places):
         if place is not None:
             if streams[place]["frames"] < _THIN:
@@ -37,18 +35,34 @@ def merge_baselines(old: Baseline, new: Baseline) -> Baseline:
     for number, bus in enumerate(old.buses):
         latest = new.buses[number]
         buses[number] = replace(bus, gap_limit=max(bus.gap_limit, latest.gap_limit), j1939=bus.j1939 or latest.j1939)
-    for number, bus in enumerate(buses):
-        on_bus = streams[streams["bus"] == number]
-        assign_senders(on_bus, bus.j1939)
-        streams["sender"][streams["bus"] == number] = on_bus["sender"]
+    numbers = np.array([place or 0 for place in places], np.int64)
+    numbers[added] = np.arange(len(old.streams), len(streams))
+    _merge_senders(streams, new.streams, numbers, added)
+    signals, context = merge_signals(old, new, numbers)
+    require_room(len(streams), len(signals.rows))
     peaks = {name: np.insert(peak, [-MAX_BUSES] * added.sum(), 0) for name, peak in old.peaks.items()}
-    return Baseline(tuple(buses), streams, costs, peaks, old.seconds + new.seconds, old.bitrate)
+    merged = replace(old, buses=tuple(buses), streams=streams, step_costs=costs, peaks=peaks, nodes=new.nodes)
+    return replace(merged, signals=signals, context=context, seconds=old.seconds + new.seconds)
+
+
+def _merge_senders(streams: Table, new: Table, numbers: Array, added: Array) -> None:
+    """Clocks drift between sessions, so a new ID joins the old ID that it shared a clock with in the new captures."""
+    named = (new["sender"] != NO_SENDER) & (new["sender"] < FIRST_CLOCK)
+    streams["sender"][numbers[named]] = new["sender"][named]
+    unused = max(FIRST_CLOCK, streams["sender"].max(initial=0) + 1)
+    for index in np.flatnonzero(added & (new["sender"] >= FIRST_CLOCK)):
+        kin = numbers[~added & (new["sender"] == new["sender"][index]) & (new["bus"] == new["bus"][index])]
+        fresh = unused + new["sender"][index] - FIRST_CLOCK
+        streams["sender"][numbers[index]] = streams["sender"][kin[0]] if len(kin) else fresh
 
 
 def _merge_stream(stream: Record, new: Record) -> None:
     if stream["frames"] < _THIN <= new["frames"]:
-        _take(stream, new, [*_TIMING, *_COUNTER, *_CHECKSUM, "length", "dialogue"])
+        same_length = stream["length"] == new["length"]
+        _take(stream, new, [*_TIMING, "dialogue", "longest_run", *(_COUNTER + _CHECKSUM if same_length else ())])
     elif new["frames"] >= _THIN:
+        runs = stream["longest_run"], new["longest_run"]
+        stream["longest_run"] = max(runs) if min(runs) else 0
         _merge_timing(stream, new)
         comparable = stream["length"] == new["length"] and not stream["checksum_keyed"] and not new["checksum_keyed"]
         unproven = stream["checksum"] and stream["checksum_proof"] < ENOUGH_PROOF
@@ -57,8 +71,8 @@ def _merge_stream(stream: Record, new: Record) -> None:
     stream["moved"] |= new["moved"] | (stream["resting"] ^ new["resting"])
     stream["resting"] &= ~stream["moved"]
     stream["calm"] &= new["calm"]
-    stream["opaque"] |= new["opaque"]
-    stream["lengths"] |= new["lengths"]
+    for name in ("opaque", "lengths", "content", "noise"):
+        stream[name] |= new[name]
     stream["frames"] += new["frames"]
 
 

@@ -1,17 +1,20 @@
 """Which streams come from one ECU, and which may stop without the others."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
 
-from axlewatch.can.baseline import FIRST_CLOCK, NO_SENDER
+from axlewatch.can.baseline import FIRST_CLOCK, FIRST_NODE, NO_SENDER
 from axlewatch.can.frames import EXTENDED_KEY
 from axlewatch.can.protocols import FIRST_BROADCAST_FORMAT, pdu_format, source_of
 from axlewatch.core.compiled import Array, Record, Table
+from axlewatch.core.units import MILLISECOND
 
 _WANDER = 2e-6  # two streams of one ECU differ by this much even when measured perfectly
 _VAGUE = 1e-4  # crystals differ by less than this, so a larger error says nothing
 _COMPANIONS = 3
+_LATE, _TOGETHER = 500 * MILLISECOND, 30 * MILLISECOND
 _PROPRIETARY = 0xFF
 
 
@@ -22,14 +25,16 @@ def is_j1939(streams: Table) -> bool:
     return standard >= max(2, len(formats) / 5)
 
 
-def assign_senders(streams: Table, j1939: bool) -> None:
-    """Number the senders of one bus: by source address in J1939, and otherwise by clock."""
+def assign_senders(streams: Table, j1939: bool, nodes: Sequence[int | None], woke: Array) -> None:
+    """Number the senders of one bus: by J1939 address, by DBC node, by clock, and last by waking together."""
     streams["sender"] = NO_SENDER
     leaders: list[Record] = []
     for index in np.argsort(streams["clock_error"], kind="stable"):
-        stream = streams[index]
+        stream, node = streams[index], nodes[index]
         if j1939 and stream["key"] & EXTENDED_KEY:
             stream["sender"] = source_of(int(stream["key"]))
+        elif node is not None:
+            stream["sender"] = FIRST_NODE + node
         elif stream["clock_period"] and stream["clock_error"] < _VAGUE:
             misfits = [_misfit(stream, leader) for leader in leaders]
             if misfits and min(misfits) <= 1:
@@ -37,6 +42,11 @@ def assign_senders(streams: Table, j1939: bool) -> None:
             else:
                 stream["sender"] = FIRST_CLOCK + len(leaders)
                 leaders.append(stream)
+    placed = streams["sender"].copy()
+    for index in np.flatnonzero((placed == NO_SENDER) & streams["cyclic"] & (woke > streams["period"] + _LATE)):
+        companions = set(placed[(abs(woke - woke[index]) < _TOGETHER) & (placed != NO_SENDER)].tolist())
+        if len(companions) == 1:
+            streams["sender"][index] = companions.pop()
 
 
 def _misfit(one: Record, other: Record) -> float:

@@ -1,6 +1,7 @@
 """Fit a baseline to frames that are taken to be attack-free."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,51 +11,110 @@ from axlewatch.can.fitting.checksum import fit_checksum
 from axlewatch.can.fitting.counter import fit_counters
 from axlewatch.can.fitting.payload import fit_bits, fit_opaque, step_costs
 from axlewatch.can.fitting.senders import assign_senders, is_j1939, release_loners
+from axlewatch.can.fitting.signals import fit_signals
 from axlewatch.can.fitting.timing import fit_timing
 from axlewatch.can.fitting.trace import BusTraffic, Trace
 from axlewatch.can.frames import Frames
 from axlewatch.can.protocols import in_diagnostic_range, manages_network
+from axlewatch.can.signals.field import Kind, Signal
+from axlewatch.can.signals.naming import Naming
+from axlewatch.can.signals.tables import MAX_SIGNALS, SignalTables
 from axlewatch.core.compiled import Array, Record, Table
 from axlewatch.core.errors import InputError
 from axlewatch.core.units import SECOND
 
 _MIN_FRAMES_OF_A_REGULAR = 5
+_RICHER = 1.25  # times as many moving bits, before new captures may redraw an old model's signals
+
+
+@dataclass(frozen=True)
+class _FittedBus:
+    traffic: BusTraffic
+    traces: list[Trace]
+    streams: Table
+    costs: Array
+    j1939: bool
 
 
 def fit_baseline(
-    captures: Sequence[Frames], names: Sequence[str], regulars_only: bool = False, busiest_only: bool = False
+    captures: Sequence[Frames],
+    names: Sequence[str],
+    naming: Naming | None = None,
+    old: Baseline | None = None,
+    busiest_only: bool = False,
 ) -> Baseline:
-    """`regulars_only` keeps just the streams that no flood or fuzzer could have made, to screen the captures with.
+    """Signals keep the places that `old` gave them. `busiest_only` drops the rarest IDs where there are too many."""
+    naming, nodes = naming or Naming(), list(old.nodes if old else ())
+    fitted, tables, first = [], [], 0
+    for number in range(len(names)):
+        bus = _fit_bus(captures, number, 1, MAX_STREAMS // len(names) if busiest_only else None)
+        wanted = [(int(stream["key"]), int(stream["length"]), bus.j1939) for stream in bus.streams]
+        senders = [message.sender if message else "" for message in (naming.message(*each) for each in wanted)]
+        nodes += [name for name in dict.fromkeys(senders) if name and name not in nodes]
+        woke = np.array([bus.traffic.elapsed(trace)[0] for trace in bus.traces])
+        assign_senders(bus.streams, bus.j1939, [nodes.index(name) if name else None for name in senders], woke)
+        given = [naming.signals(*each) or _inherited(old, row) for each, row in zip(wanted, bus.streams, strict=True)]
+        tables.append(fit_signals(bus.traffic, bus.traces, bus.streams, given))
+        tables[-1].rows["stream"] += first
+        first += len(bus.streams)
+        fitted.append(replace(bus, traces=[]))
+    signals = SignalTables.join(tables)
+    require_room(first, len(signals.rows))
+    baseline = _assembled(names, fitted)
+    return replace(baseline, signals=signals, nodes=tuple(nodes), context=naming.roles(signals, baseline.streams))
 
-    `busiest_only` drops the rarest streams where there are too many, instead of refusing.
-    """
-    buses, tables, longest = [], [], 0
-    costs: list[Array] = []
-    for bus, name in enumerate(names):
-        traffic = BusTraffic.gather(captures, bus)
-        fitted = []
-        most = MAX_STREAMS // len(names) if busiest_only else None
-        for trace in traffic.traces(_MIN_FRAMES_OF_A_REGULAR if regulars_only else 1, most):
-            stream = np.zeros(1, STREAM)[0]
-            stream["bus"] = bus
-            _fit_rhythm(trace, stream)
-            presence = _presence(trace, stream) / max(traffic.active, 1)
-            if not regulars_only or _is_regular(stream, presence):
-                fitted.append((stream, presence, _fit_content(trace, stream)))
-            if len(costs) + len(fitted) > MAX_STREAMS:
-                raise InputError(f"more than {MAX_STREAMS:,} different IDs; is this traffic attack-free?")
-        streams = np.array([stream for stream, _, _ in fitted], STREAM)
-        j1939 = is_j1939(streams)
-        if j1939:
-            _mark_dialogue(streams, np.array([manages_network(key) for key in streams["key"].tolist()]))
-        release_loners(streams, np.array([presence for _, presence, _ in fitted]))
-        assign_senders(streams, j1939)
-        buses.append(Bus(name, traffic.gap_limit, j1939))
-        tables.append(streams)
-        costs += [cost for _, _, cost in fitted]
-        longest = max(longest, traffic.active)
-    all_costs = np.array(costs, np.uint8).reshape(-1, 8, 256)
-    return Baseline(tuple(buses), np.concatenate(tables, dtype=STREAM), all_costs, seconds=longest / SECOND)
+
+def fit_regulars(captures: Sequence[Frames], names: Sequence[str]) -> Baseline:
+    """Only the streams that no flood or fuzzer could have made, and no signals: enough to screen the captures."""
+    return _assembled(names, [_fit_bus(captures, bus, _MIN_FRAMES_OF_A_REGULAR, None) for bus in range(len(names))])
+
+
+def require_room(streams: int, signals: int = 0) -> None:
+    if streams > MAX_STREAMS or signals > MAX_SIGNALS:
+        raise InputError(f"more than {MAX_STREAMS:,} IDs or {MAX_SIGNALS:,} signals; is this traffic attack-free?")
+
+
+def _assembled(names: Sequence[str], fitted: Sequence[_FittedBus]) -> Baseline:
+    return Baseline(
+        tuple(Bus(name, bus.traffic.gap_limit, bus.j1939) for name, bus in zip(names, fitted, strict=True)),
+        np.concatenate([bus.streams for bus in fitted], dtype=STREAM),
+        np.concatenate([bus.costs for bus in fitted]),
+        seconds=max(bus.traffic.active for bus in fitted) / SECOND,
+    )
+
+
+def _fit_bus(captures: Sequence[Frames], bus: int, least_frames: int, most_streams: int | None) -> _FittedBus:
+    traffic, regulars_only = BusTraffic.gather(captures, bus), least_frames > 1
+    traces, rows, presences = [], [], []
+    for trace in traffic.traces(least_frames, most_streams):
+        stream = np.zeros(1, STREAM)[0]
+        stream["bus"] = bus
+        _fit_rhythm(trace, stream)
+        presence = _presence(trace, stream) / max(traffic.active, 1)
+        if not regulars_only or _is_regular(stream, presence):
+            traces.append(trace)
+            rows.append(stream)
+            presences.append(presence)
+            require_room(len(rows))
+    streams = np.array(rows, STREAM)
+    if j1939 := is_j1939(streams):
+        managing = np.array([manages_network(key) for key in streams["key"].tolist()])
+        streams["dialogue"] |= managing
+        for name in ("cyclic", "period", "patience", "clock_period"):
+            streams[name][managing] = 0
+    release_loners(streams, np.array(presences))
+    costs = np.array([_fit_content(*each) for each in zip(traces, streams, strict=True)], np.uint8).reshape(-1, 8, 256)
+    return _FittedBus(traffic, [] if regulars_only else traces, streams, costs, j1939)
+
+
+def _inherited(old: Baseline | None, stream: Record) -> list[Signal]:
+    index = old.index_of(int(stream["bus"]), int(stream["key"])) if old else None
+    if old is None or index is None or old.streams["length"][index] != stream["length"]:
+        return []
+    signals = [old.signals.signal(number) for number in old.signals.of_stream(index)]
+    moving = [np.bitwise_count(row["moved"].view(np.uint8)).sum() for row in (stream, old.streams[index])]
+    redraw = moving[0] > _RICHER * moving[1]
+    return [signal for signal in signals if signal.name or not (redraw or signal.kind in (Kind.OPAQUE, Kind.CHECKSUM))]
 
 
 def _fit_rhythm(trace: Trace, stream: Record) -> None:
@@ -92,9 +152,3 @@ def _is_regular(stream: Record, presence: float) -> bool:
     if stream["period"] < FLOOD_GAP:
         return bool(stream["cyclic"] and presence > 0.9 and stream["moved"].any())
     return bool(stream["cyclic"] and presence > 0.5)
-
-
-def _mark_dialogue(streams: Table, rows: Array) -> None:
-    streams["dialogue"][rows] = True
-    for name in ("cyclic", "period", "patience", "counters", "checksum", "checksum_keyed"):
-        streams[name][rows] = 0

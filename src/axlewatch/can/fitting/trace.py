@@ -38,6 +38,12 @@ class Trace:
     def gaps(self) -> Array:
         return np.diff(self.time)[self.linked]
 
+    @cached_property
+    def of_usual_length(self) -> "Trace":
+        usual = self.length == self.usual_length
+        columns = (self.time, self.stretch, self.length, self.payload)
+        return self if usual.all() else Trace(self.key, *(column[usual] for column in columns))
+
     def pairs(self, longest_gap: float) -> tuple[Array, Array]:
         """Payloads of consecutive frames, before and after, thinned evenly over a long baseline."""
         usual = self.length == self.usual_length
@@ -61,6 +67,8 @@ class BusTraffic:
     stretch: Array
     gap_limit: int
     active: int  # nanoseconds inside stretches
+    starts: Array  # of each stretch, on its capture's clock
+    seams: Array  # the same moments on a clock that runs through all the stretches
 
     @classmethod
     def gather(cls, captures: Sequence[Frames], bus: int) -> "BusTraffic":
@@ -74,7 +82,13 @@ class BusTraffic:
         breaks[starts[(starts > 0) & (starts < len(frames))] - 1] = True
         stretch = np.zeros(len(frames), np.int32)
         np.cumsum(breaks, out=stretch[1:])
-        return cls(frames, stretch, gap_limit, max(0, int(steps.sum(where=~breaks))))
+        edges = np.flatnonzero(breaks)
+        first, last = (frames.time[rows[: len(frames)]] for rows in (np.append(0, edges + 1), np.append(edges, -1)))
+        ends = np.cumsum(np.maximum(last - first, 0))
+        return cls(frames, stretch, gap_limit, int(ends.max(initial=0)), first, np.append(0, ends[:-1]))
+
+    def elapsed(self, trace: Trace) -> Array:
+        return np.asarray(trace.time + (self.seams - self.starts)[trace.stretch])
 
     def traces(self, least_frames: int, most_streams: int | None) -> Iterator[Trace]:
         frames, keys = self.frames, self.frames.keys

@@ -1,0 +1,1 @@
+"""Inject labelled attacks into recorded traffic. Nothing here touches a real bus."""

@@ -1,0 +1,172 @@
+"""A lively signal, or a whole payload, stops dead.
+
+Real signals come to rest too, but at an end of their range or at a round value, or when the whole car does.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from axlewatch.can.baseline import Baseline
+from axlewatch.can.checks.check import RECENT, Check, integers, per_stream
+from axlewatch.can.checks.masquerade import SETTLING, DELIBERATION, amount, masquerade, signal_name
+from axlewatch.can.signals.field import Kind
+from axlewatch.can.signals.tables import is_among, read_signal
+from axlewatch.can.signals.watchlist import is_readable, watchlist
+from axlewatch.core.compiled import Array, Record, Table, count_bits, helper, kernel
+from axlewatch.core.evidence import Facts, note
+from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND, counted, spoken
+
+_TIMES_LONGER, _FEWEST_FRAMES = 5, 16
+_LIVELY_RUN = 12  # frames; a signal that has paused for longer may pause for any time
+_LEAST_PACE = 1.6  # a last digit that flickers by one stops whenever the true value leaves the boundary
+_OTHERS_THAT_EXCUSE = 2
+_SIGNAL, _PAYLOAD = range(2)
+_RUN = integers("run longest history")  # history: a bit for each of the last 64 frames, set if it brought a change
+
+
+def _start(baseline: Baseline) -> tuple[Any, ...]:
+    rows, streams = baseline.signals.rows, baseline.streams
+    chosen = (rows["kind"] == Kind.PHYSICAL) & streams["cyclic"][rows["stream"]] & (rows["changes"] > 1)
+    starts, entries = watchlist(baseline, chosen, [*_RUN, *integers("value low high"), ("pace", "f8")])
+    entries["low"], entries["high"] = rows["low"][entries["index"]], rows["high"][entries["index"]]
+    entries["longest"] = np.where(rows["noisy"], rows["longest_run"], 0)[entries["index"]]
+    recent = [("numbers", "i8", RECENT), ("times", "i8", RECENT)]
+    states = per_stream(baseline, [*_RUN, *integers("content count time blamed frozen_at"), *recent])
+    states["longest"], states["time"], states["frozen_at"] = streams["longest_run"], LONG_AGO, LONG_AGO
+    return starts, entries, rows, states
+
+
+@helper
+def _count(run: Record, changed: bool, trusted: bool) -> None:
+    if changed:
+        if trusted and run.longest and run.run < _TIMES_LONGER * run.longest:
+            run.longest = max(run.longest, run.run)  # the bound grows with what this drive shows
+        run.history, run.run = (run.history << run.run if run.run < 64 else 0) | 1, 1
+    else:
+        run.run += 1
+
+
+@helper
+def _is_at_rest(entry: Record, signal: Record) -> bool:
+    value, edge = entry.value, (entry.high - entry.low) // 100
+    is_round = count_bits(abs(value)) <= 1 or count_bits(abs(value) + 1) <= 1 or value % 250 == 0
+    at_end = value <= entry.low + edge or value >= entry.high - edge
+    return bool(at_end or is_round or is_among(signal.rests, value) or is_among(signal.placeholders, value))
+
+
+@helper
+def _overdue(run: Record, period: int) -> float:
+    """1 or more once the run is too long for something that was changing as often as usual until then."""
+    if run.longest == 0 or run.run <= run.longest or run.longest > _LIVELY_RUN:
+        return 0.0
+    if count_bits(run.history & 0xFFFFFFFF) * run.longest < 48 and count_bits(run.history) * run.longest < 64:
+        return 0.0
+    times = _TIMES_LONGER if count_bits(run.history & 0xFFFFFFFF) < 24 else _TIMES_LONGER - 1
+    return float(run.run / max(times * run.longest, _FEWEST_FRAMES, DELIBERATION // period + 2))
+
+
+@helper
+def _is_excused(frame: Record, since: int, streams: Table, states: Table) -> bool:
+    others = 0
+    for slot in range(len(streams)):
+        others += slot != frame.slot and streams[slot].bus == frame.bus and abs(states[slot].frozen_at - since) < SECOND
+    return bool(others >= _OTHERS_THAT_EXCUSE or frame.upheaval > since - SETTLING)
+
+
+@kernel
+def _inspect(
+    frames: Table,
+    payload: Array,
+    streams: Table,
+    out: Table,
+    starts: Array,
+    entries: Table,
+    signals: Table,
+    states: Table,
+) -> int:
+    count, words = 0, payload.view(np.int64)
+    for at in range(len(frames)):
+        frame = frames[at]
+        if not is_readable(frame, streams, starts):
+            continue
+        stream, state, now = streams[frame.slot], states[frame.slot], frame.now
+        period, content = stream.period, 0
+        for index in range(words.shape[1] if stream.length > 8 else 1):
+            content = content * 1_000_003 ^ words[at, index] & stream.content[index]
+        if now - state.time > 5 * period + 100 * MILLISECOND:
+            state.history = state.run = 0
+            for place in range(starts[frame.slot], starts[frame.slot + 1]):
+                entries[place].history = entries[place].run = 0
+        state.numbers[state.count % RECENT], state.times[state.count % RECENT] = frame.number, now
+        changed = content != state.content
+        state.content, state.time, state.count = content, now, state.count + 1
+        _count(state, changed, True)
+        worst, culprit, reason, length = 0.0, 0, _SIGNAL, 0
+        whole, any_moved = _overdue(state, period) / 2, False
+        for place in range(starts[frame.slot], starts[frame.slot + 1]):
+            entry = entries[place]
+            signal = signals[entry.index]
+            value = read_signal(signal, payload, at) if changed else entry.value
+            if value != entry.value:
+                _count(entry, True, entry.run > entry.longest and not _is_at_rest(entry, signal))
+                entry.pace += (min(abs(value - entry.value), 8) - entry.pace) / 8
+                entry.value = value
+                if not is_among(signal.placeholders, value):
+                    entry.low, entry.high = min(entry.low, value), max(entry.high, value)
+                continue
+            entry.run += 1
+            overdue = _overdue(entry, period) if entry.pace >= _LEAST_PACE else 0.0
+            if whole and entry.run < state.run + 8:  # one of the last to move
+                any_moved, whole = any_moved or entry.pace >= _LEAST_PACE, 0.0 if _is_at_rest(entry, signal) else whole
+            if overdue > worst and not _is_at_rest(entry, signal):
+                worst, culprit, length = overdue, place, entry.run
+        if any_moved and whole > worst:
+            worst, reason, length = whole, _PAYLOAD, state.run
+        if worst == 0:
+            continue
+        since = now - length * period
+        if worst >= 0.6 and abs(state.frozen_at - since) > SECOND and state.blamed < state.count - 1:
+            state.frozen_at = since
+        if worst < 1 and state.blamed < state.count - 1 and length < RECENT:
+            continue
+        weight = 0.0
+        if worst >= 1:
+            state.frozen_at = since if abs(state.frozen_at - since) > SECOND else state.frozen_at
+            if worst < 1 + 1.01 * worst / length and _is_excused(frame, since, streams, states):
+                state.history = 0
+                for place in range(starts[frame.slot], starts[frame.slot + 1]):
+                    entries[place].history = 0
+                continue
+            weight = 1.0
+        # The run's first frame was the last genuine one.
+        for past in range(max(state.blamed, state.count - min(length - 1, RECENT)), state.count):
+            count = note(out, count, at, frame, reason, weight if past == state.count - 1 else 0.0, 0)
+            finding = out[count - 1]
+            finding.frame, finding.time = state.numbers[past % RECENT], state.times[past % RECENT]
+            finding.value, finding.observed = entries[culprit].index, entries[culprit].value
+        state.blamed = state.count
+    return count
+
+
+def _lasted(facts: Facts, longest_run: int) -> str:
+    return f"for {spoken(facts.own.last - facts.own.first)}; learned at most {counted(longest_run, 'frame')} in a row"
+
+
+def _explain_signal(facts: Facts) -> str:
+    longest = int(facts.model.signals.rows["longest_run"][facts.own.value])
+    return f"{signal_name(facts)} froze at {amount(facts, facts.own.observed)} {_lasted(facts, longest)}"
+
+
+def _explain_payload(facts: Facts) -> str:
+    learned: Any = facts.learned
+    return f"{facts.name} repeated one payload {_lasted(facts, int(learned['longest_run']))}"
+
+
+CHECK = Check(
+    "freeze",
+    "a lively signal or payload that stops dead",
+    (masquerade("frozen-signal", _explain_signal), masquerade("frozen-payload", _explain_payload)),
+    _inspect,
+    _start,
+)

@@ -1,0 +1,120 @@
+"""A physical signal leaps further in one frame than any machine could move it."""
+
+from typing import Any
+
+from axlewatch.can.baseline import Baseline
+from axlewatch.can.checks.check import Check, integers
+from axlewatch.can.checks.masquerade import SETTLING, DELIBERATION, amount, masquerade, signal_name
+from axlewatch.can.signals.field import Kind
+from axlewatch.can.signals.tables import is_among, is_round, nearest_step, read_signal
+from axlewatch.can.signals.watchlist import is_readable, watchlist
+from axlewatch.core.compiled import Array, Record, Table, helper, kernel
+from axlewatch.core.evidence import Facts, note
+from axlewatch.core.units import MILLISECOND, SECOND
+
+_LEAP, _IMPOSSIBLE = 5, 24  # times the largest step so far
+_WELL_KNOWN_CHANGES = 2000
+_SMALLEST_LEAP = 16
+_WARM_UP = SECOND
+_FRAMES_TO_HOLD = 4
+_LONGEST_OFFSET = 30 * SECOND
+
+
+def _start(baseline: Baseline) -> tuple[Any, ...]:
+    rows = baseline.signals.rows
+    chosen = (rows["kind"] == Kind.PHYSICAL) & (rows["step"] > 0) & baseline.streams["cyclic"][rows["stream"]]
+    fields = integers("value time since step low high leap leapt_at before held stuck proven")
+    starts, entries = watchlist(baseline, chosen, fields)
+    for name in ("step", "low", "high"):
+        entries[name] = rows[name][entries["index"]]
+    entries["time"] = -SECOND
+    return starts, entries, rows
+
+
+@helper
+def _is_leap(entry: Record, signal: Record, value: int, change: int, cycles: int) -> bool:
+    if abs(change) < max(_SMALLEST_LEAP, _LEAP * entry.step * cycles):
+        return False
+    # A first brake press may set a bit that was only guessed to be this number's. The number itself then carries on.
+    own_change = abs(nearest_step(change, signal.seen_width))
+    if own_change <= entry.step and value != (1 << signal.width) - 1:
+        return False
+    # A number that only ever grows is a timer or a meter, and may be reset.
+    return bool(signal.two_way or value > entry.high)
+
+
+@helper
+def _verdict(entry: Record, signal: Record, frame: Record, value: int) -> float:
+    """After a leap: 1 for proof, 0 while it is undecided, -1 once the leap is accepted."""
+    if entry.proven:
+        return 1.0 if frame.now - entry.leapt_at < _LONGEST_OFFSET or entry.stuck else -1.0
+    # An upheaval that follows may be the car's reaction. It excuses only what a change of state could explain.
+    explicable = abs(entry.leap) < _IMPOSSIBLE * entry.step or is_round(entry.before + entry.leap, signal.width)
+    if frame.upheaval > entry.leapt_at - SETTLING and (explicable or entry.held == 2):
+        return -1.0
+    if frame.now - entry.leapt_at < DELIBERATION or entry.held < _FRAMES_TO_HOLD:
+        return 0.0
+    if is_round(entry.before, signal.width):
+        return -1.0  # a signal that leaves zero or "not available" has only just begun to measure
+    span = entry.high - entry.low
+    if entry.stuck and (value > entry.high + span // 2 or value < entry.low - span // 2):
+        return 1.0
+    if entry.stuck and signal.longest_run and not is_among(signal.rests, value):
+        return 1.0 if entry.held > 2 * signal.longest_run else 0.0
+    return 1.0 if abs(entry.leap) >= _IMPOSSIBLE * entry.step and signal.changes >= _WELL_KNOWN_CHANGES else -1.0
+
+
+@kernel
+def _inspect(
+    frames: Table, payload: Array, streams: Table, out: Table, starts: Array, entries: Table, signals: Table
+) -> int:
+    count = 0
+    for at in range(len(frames)):
+        frame = frames[at]
+        if not is_readable(frame, streams, starts):
+            continue
+        now, period, worst, culprit = frame.now, streams[frame.slot].period, -1.0, 0
+        for place in range(starts[frame.slot], starts[frame.slot + 1]):
+            entry = entries[place]
+            signal = signals[entry.index]
+            value, gap = read_signal(signal, payload, at), now - entry.time
+            change = nearest_step(value - entry.value, signal.width)
+            if gap > 5 * period + 100 * MILLISECOND:
+                entry.since, entry.leap, change = now, 0, 0
+            if entry.leap:
+                entry.held, entry.stuck = entry.held + 1, entry.stuck and change == 0
+                returns = abs(change) > entry.step and abs(value - entry.value) > abs(entry.leap) / 4
+                verdict = -1.0 if returns else _verdict(entry, signal, frame, value)
+                if verdict < 0 and not entry.proven:
+                    entry.step = max(entry.step, abs(entry.leap) // 2)
+                entry.proven = verdict > 0
+                entry.leap = entry.leap if verdict >= 0 else 0
+                if verdict > worst:
+                    worst, culprit = verdict, place
+            elif abs(change) > entry.step or not entry.low <= value <= entry.high:
+                if is_among(signal.placeholders, value) or is_among(signal.placeholders, entry.value):
+                    pass
+                elif now - entry.since > _WARM_UP and _is_leap(entry, signal, value, change, (gap - 1) // period + 1):
+                    entry.leap, entry.leapt_at, entry.before = value - entry.value, now, entry.value
+                    entry.held, entry.stuck, entry.proven = 1, True, False
+                    if worst < 0:
+                        worst, culprit = 0.0, place
+                else:  # the bounds grow with what this drive shows
+                    entry.step = max(entry.step, abs(change) if now - entry.since > _WARM_UP else 0)
+                    entry.low, entry.high = min(entry.low, value), max(entry.high, value)
+            entry.value, entry.time = value, now
+        if worst >= 0:
+            entry = entries[culprit]
+            count = note(out, count, at, frame, 0, worst, entry.index)
+            out[count - 1].observed, out[count - 1].expected = entry.before + entry.leap, entry.before
+    return count
+
+
+def _explain(facts: Facts) -> str:
+    own, tables = facts.own, facts.model.signals
+    before, after = amount(facts, own.expected), amount(facts, own.observed)
+    learned = amount(facts, int(tables.rows["step"][own.value]), is_change=True)
+    return f"{signal_name(facts)} jumped from {before} to {after} in one frame; its largest learned step is {learned}"
+
+
+CHECK = Check("jump", "a physical signal that leaps", (masquerade("jump", _explain),), _inspect, _start)
