@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from axlewatch.api import demo as demo
+    from axlewatch.api import evaluate as evaluate
+    from axlewatch.api import inject as inject
     from axlewatch.api import inspect as inspect
     from axlewatch.api import learn as learn
     from axlewatch.api import scan as scan
@@ -24,7 +26,8 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `axlewatch --help` does not wait for NumPy and Numba.
 _MODULE_OF_NAME = {
-    **dict.fromkeys(("demo", "inspect", "learn", "scan", "Inspection", "LearnResult", "ScanResult"), "api"),
+    **dict.fromkeys(("demo", "evaluate", "inject", "inspect", "learn", "scan"), "api"),
+    **dict.fromkeys(("Inspection", "LearnResult", "ScanResult"), "api"),
     **dict.fromkeys(("LogReader", "read_frames"), "can.formats.reader"),
     **dict.fromkeys(("Incident", "Novelty"), "core.incident"),
     **dict.fromkeys(("load_model", "save_model"), "can.storage"),

@@ -1,27 +1,34 @@
-"""The public functions. Each command is a thin layer over the one of the same name; bad input raises InputError."""
+"""The public functions. Each command is a thin layer over the one of the same name; bad input raises InputError.
+
+Parts that only one function needs are imported by it, so that a scan does not wait for Polars.
+"""
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING
 
+from axlewatch.can.attacks.injection import Injected, Injection, inject_attack
 from axlewatch.can.baseline import Baseline
-from axlewatch.can.formats.reader import LogReader
-from axlewatch.can.frames import Frames
+from axlewatch.can.fitting.streams import fit_baseline
 from axlewatch.can.load import DEFAULT_DATA_BITRATE
+from axlewatch.can.signals.dbc import Dbc, dbc_text
+from axlewatch.can.signals.naming import Naming
 from axlewatch.can.storage import load_model, save_model
 from axlewatch.core.errors import InputError
 from axlewatch.core.files import PathLike, refuse_overwrite, replacing
-from axlewatch.core.prefetch import prefetched
-from axlewatch.pipeline.inspecting import Inspection, summarise
+from axlewatch.pipeline.coverage import dbc_fit
+from axlewatch.pipeline.inspecting import Inspection, draft_messages, summarise_bus
 from axlewatch.pipeline.learning import MAX_FRAMES, Capture, LearnResult, hold, learn_captures
 from axlewatch.pipeline.scanning import Observer, ScanResult, scan_capture, split_off_start
+from axlewatch.pipeline.sources import Log, Logs, Source, sources_of
 
-Log: TypeAlias = PathLike | Frames
-Logs: TypeAlias = Log | Sequence[Log]
+if TYPE_CHECKING:
+    from axlewatch.evaluation.benchmark import Evaluation
+    from axlewatch.evaluation.detectors import FrameScorer
 
 
 @dataclass(frozen=True)
@@ -35,25 +42,28 @@ def learn(
     output: PathLike | None = None,
     *,
     extend: PathLike | Baseline | None = None,
+    dbc: PathLike | None = None,
+    encoding: str = "utf-8-sig",
+    context: Mapping[str, str] | None = None,
     bitrate: int | None = None,
     keep_all: bool = False,
 ) -> LearnResult:
     """Learn a car from attack-free captures, and write the model to `output` if one is given.
 
-    `extend` starts from an older model. `keep_all` also learns stretches that break the laws of the bus.
+    `extend` starts from an older model. `context` names the signals for "speed", "braking" and "steering".
+    `keep_all` also learns stretches that break the laws of the bus. `encoding` is the DBC's.
     """
-    sources = _sources(logs)
+    sources = sources_of(logs)
     _require_positive(bitrate=bitrate)
-    if output is not None:
-        refuse_overwrite(Path(output), _paths(sources))
-    old = None if extend is None else _model(extend)
+    refuse_overwrite(output, [dbc, *(source.path for source in sources)])
+    old, naming = None if extend is None else _model(extend), _naming(dbc, encoding, context)
     captures: list[Capture] = []
     for source in sources:
         captures.append(hold(source.name, source.batches(), MAX_FRAMES - sum(len(held.frames) for held in captures)))
-    result = learn_captures(captures, old, bitrate, keep_all)
+    result = learn_captures(captures, old, bitrate, keep_all, naming)
     if output is not None:
         save_model(result.model, output)
-    return replace(result, notices=[notice for source in sources for notice in source.notices])
+    return replace(result, notices=[*(notice for source in sources for notice in source.notices), *result.notices])
 
 
 def scan(
@@ -71,28 +81,109 @@ def scan(
     if (model is None) == (learn_first is None):
         raise InputError("give either a model (-m) or a number of seconds to learn first (--learn-first)")
     _require_positive(learn_first=learn_first, bitrate=bitrate)
-    sources, total = _sources(logs), ScanResult()
+    sources, total = sources_of(logs), ScanResult()
+    refuse_overwrite(frames, [None if isinstance(model, Baseline) else model, *(source.path for source in sources)])
     baseline = None if model is None else _model(model)
     with ExitStack() as stack:
         observe: Observer | None = None
         if frames is not None:
-            from axlewatch.outputs.frames_csv import FramesCsv  # Polars takes 0.15 s to import
+            from axlewatch.outputs.frames_csv import FramesCsv
 
-            refuse_overwrite(
-                Path(frames), _paths(sources) + ([Path(model)] if isinstance(model, str | os.PathLike) else [])
-            )
             observe = FramesCsv(stack.enter_context(replacing(Path(frames))))
         for source in sources:
             total.add(_scan_source(source, baseline, learn_first or 0, bitrate, observe))
     return total
 
 
-def inspect(log: Log, *, bitrate: int | None = None, data_bitrate: int = DEFAULT_DATA_BITRATE) -> Inspection:
-    """Describe each bus and ID of a capture. With `bitrate`, also the bus load."""
+def inspect(
+    log: Log,
+    *,
+    dbc: PathLike | None = None,
+    encoding: str = "utf-8-sig",
+    export_dbc: PathLike | None = None,
+    bitrate: int | None = None,
+    data_bitrate: int = DEFAULT_DATA_BITRATE,
+) -> Inspection:
+    """Describe each bus, ID and signal of a capture. With `bitrate`, also the bus load."""
     _require_positive(bitrate=bitrate, data_bitrate=data_bitrate)
-    source = _Source(log)
-    buses = summarise(hold(source.name, source.batches()).frames, bitrate, data_bitrate)
-    return Inspection(source.name, source.format, buses, source.notices)
+    source, naming = Source(log), _naming(dbc, encoding)
+    refuse_overwrite(export_dbc, [source.path, dbc])
+    frames = hold(source.name, source.batches()).frames
+    baseline = fit_baseline([frames], frames.buses, naming, busiest_only=True)
+    notices = source.notices + dbc_fit(baseline, naming)
+    parts = ((bus, frames[frames.bus == bus]) for bus in range(len(frames.buses)))
+    buses = [summarise_bus(part, baseline, bus, bitrate, data_bitrate) for bus, part in parts if len(part)]
+    if export_dbc is not None:
+        with replacing(Path(export_dbc)) as stream:
+            stream.write(dbc_text(draft_messages(baseline)).encode())
+    return Inspection(source.name, source.format, buses, notices)
+
+
+def inject(
+    log: Log,
+    output: PathLike | None = None,
+    *,
+    attack: str,
+    start: float | None = None,
+    duration: float | None = None,
+    ids: Sequence[int] = (),
+    signal: str | None = None,
+    rate: float | None = None,
+    repair: bool = True,
+    dbc: PathLike | None = None,
+    encoding: str = "utf-8-sig",
+    bitrate: int | None = None,
+    seed: int = 0,
+) -> Injected:
+    """Put one attack into a capture. `output` gets a candump log, and `output` + ".labels.csv" its labels."""
+    from axlewatch.can.formats.candump_writer import write_candump
+    from axlewatch.evaluation.labels import SIDECAR
+    from axlewatch.outputs.labels_csv import write_labels
+
+    _require_positive(bitrate=bitrate)
+    source, naming = Source(log), _naming(dbc, encoding)
+    outputs = [] if output is None else [Path(output), Path(os.fspath(output) + SIDECAR)]
+    for path in outputs:
+        refuse_overwrite(path, [source.path, dbc])
+    frames = hold(source.name, source.batches()).frames
+    knowledge = replace(fit_baseline([frames], frames.buses, naming, busiest_only=True), bitrate=bitrate)
+    notices = source.notices + dbc_fit(knowledge, naming)
+    injected = inject_attack(frames, knowledge, Injection(attack, start, duration, ids, signal, rate, repair, seed))
+    if outputs:
+        with replacing(outputs[0]) as capture, replacing(outputs[1]) as labels:
+            write_candump(injected.frames, capture)
+            write_labels(injected, labels)
+    return replace(injected, notices=notices)
+
+
+def evaluate(
+    datasets: PathLike | Sequence[PathLike],
+    detectors: Sequence[str] | Mapping[str, Callable[[], "FrameScorer"]] = ("axlewatch", "rules"),
+    *,
+    baseline: Sequence[PathLike] = (),
+    inject: int = 0,
+    seed: int = 0,
+) -> "Evaluation":
+    """Score detectors on labelled logs or folders of them. `detectors` are names, or classes under their names.
+
+    `baseline` are the logs to learn from; without them each data set is split. `inject` adds that many attacks of
+    each kind to the unseen part of each attack-free log.
+    """
+    from axlewatch.evaluation.benchmark import Evaluation, load_recordings, logs_in, score_trials, trials_of
+    from axlewatch.evaluation.detectors import thresholded, trainer_named
+
+    named = detectors if isinstance(detectors, Mapping) else {}
+    trainers = {name: thresholded(named[name]) if name in named else trainer_named(name) for name in detectors}
+    logs = {
+        Path(path): logs_in(Path(path))
+        for path in ([datasets] if isinstance(datasets, str | os.PathLike) else datasets)
+    }
+    result = Evaluation()
+    given = [found for path in baseline for found in load_recordings(logs_in(Path(path)), result.notices)]
+    for dataset, paths in logs.items():
+        trials = trials_of(paths, given, inject, seed, result.notices)
+        result.rows += score_trials(dataset.resolve().name, trials, trainers)
+    return result
 
 
 def demo(directory: PathLike | None = None, *, seed: int = 0) -> DemoResult:
@@ -106,36 +197,13 @@ def demo(directory: PathLike | None = None, *, seed: int = 0) -> DemoResult:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"{folder}: cannot make this folder: {error.strerror}") from error
-        clean, attacked = write_captures(folder, seed)
-        learned = learn(clean, folder / "demo-car.axle", bitrate=BITRATE)
+        clean, attacked, dbc = write_captures(folder, seed)
+        learned = learn(clean, folder / "demo-car.axle", dbc=dbc, bitrate=BITRATE)
         return DemoResult(learned, scan(attacked, folder / "demo-car.axle"))
 
 
-class _Source:
-    """A log file, or frames that the caller already holds."""
-
-    def __init__(self, log: Log) -> None:
-        self.log = log if isinstance(log, Frames) else LogReader(log)
-        self.name = "frames" if isinstance(self.log, Frames) else str(self.log.path)
-
-    @property
-    def format(self) -> str:
-        return "frames in memory" if isinstance(self.log, Frames) else self.log.format
-
-    @property
-    def notices(self) -> list[str]:
-        return [] if isinstance(self.log, Frames) else self.log.notices
-
-    def batches(self) -> Iterator[Frames]:
-        if isinstance(self.log, LogReader):
-            return prefetched(iter(self.log))
-        if not len(self.log) or self.log.bus.max() >= len(self.log.buses):
-            raise InputError("the frames are empty, or are on a bus that has no name")
-        return iter([self.log.checked()])
-
-
 def _scan_source(
-    source: _Source, baseline: Baseline | None, learn_first: float, bitrate: int | None, observe: Observer | None
+    source: Source, baseline: Baseline | None, learn_first: float, bitrate: int | None, observe: Observer | None
 ) -> ScanResult:
     batches, learned_frames, notices = source.batches(), 0, []
     if baseline is None:
@@ -150,18 +218,8 @@ def _scan_source(
     return result
 
 
-def _sources(logs: Logs) -> list[_Source]:
-    sources = [_Source(log) for log in ([logs] if isinstance(logs, str | os.PathLike | Frames) else logs)]
-    if not sources:
-        raise InputError("no log was given")
-    for path in _paths(sources):
-        if not path.exists():  # before hours go into the logs ahead of it
-            raise InputError(f"{path}: no such file")
-    return sources
-
-
-def _paths(sources: Sequence[_Source]) -> list[Path]:
-    return [source.log.path for source in sources if isinstance(source.log, LogReader)]
+def _naming(dbc: PathLike | None, encoding: str, context: Mapping[str, str] | None = None) -> Naming:
+    return Naming(None if dbc is None else Dbc(Path(dbc), encoding), context or {})
 
 
 def _model(model: PathLike | Baseline) -> Baseline:

@@ -2,13 +2,13 @@ import cantools
 import numpy as np
 import pytest
 
-from axlewatch.can.simulator import Attack, dbc_text, simulate
+from axlewatch.can.simulator import Attack, car_dbc, simulate
 from axlewatch.can.simulator.car import CLOCK_SKEW_PPM, MESSAGES
 from support import during
 
 
 def decoded(frames, message_name, signal):
-    message = cantools.database.load_string(dbc_text()).get_message_by_name(message_name)
+    message = cantools.database.load_string(car_dbc()).get_message_by_name(message_name)
     own = frames[frames.id == message.frame_id]
     values = [message.decode(row[: message.length].tobytes())[signal] for row in own.payload]
     return np.interp(np.arange(1, 59) * 1e9, own.time, values)

@@ -46,7 +46,7 @@ class Detector:
         self._rows = np.empty(_STEP_FRAMES, FRAME)
         self._findings = np.empty(len(CHECKS) * room_for_findings(_STEP_FRAMES, baseline), FINDING)
         self._context = DrivingContext(baseline)
-        self._sweeps: list[Incident] = []
+        self._sweeps: list[tuple[float, float]] = []
 
     def feed(self, frames: Frames, bus_map: Array = _SAME_BUSES) -> Progress:
         """`bus_map` turns the batch's bus numbers into the baseline's."""
@@ -109,5 +109,5 @@ class Detector:
 
     def _progress(self, scores: Array, flagged: list[Array], cases: list[Case]) -> Progress:
         incidents = [incident_of(case, self.baseline, self.bus_names) for case in cases]
-        self._sweeps += [incident for incident in incidents if len(incident.ids) > 1]
+        self._sweeps += [(found.start, found.end) for found in incidents if found.kind.endswith(("flood", "fuzzing"))]
         return Progress(scores, np.concatenate([np.zeros(0, np.int64), *flagged]), incidents)

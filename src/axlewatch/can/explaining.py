@@ -16,11 +16,12 @@ from axlewatch.core.compiled import Array
 from axlewatch.core.evidence import Facts, Family
 from axlewatch.core.grouping import MAX_IDS, Case
 from axlewatch.core.incident import Incident, Novelty
-from axlewatch.core.units import counted, to_seconds
+from axlewatch.core.units import SECOND, counted, to_seconds
 from axlewatch.core.weighing import Scales
 
 _FLOOD_RATE = 1000  # frames a second
 _IDS_OF_A_SWEEP = 8
+_SIDE_EFFECTS = 0.5  # seconds around a flood or fuzzing run in which nothing is news
 # Where several kinds explain as many frames, the more telling one names the incident.
 _TELLING = (
     "bus-off",
@@ -108,10 +109,10 @@ def _bus_name(bus: int, names: Sequence[str]) -> str:
 
 
 def novelties_of(
-    scales: Scales, traffic: Traffic, usual: Array, sweeps: Sequence[Incident], bus_names: Sequence[str]
+    scales: Scales, traffic: Traffic, usual: Array, sweeps: Sequence[tuple[float, float]], bus_names: Sequence[str]
 ) -> list[Novelty]:
     """Findings that never became proof and that the baseline never had, one novelty for those that began together."""
-    novelties = []
+    novelties, spans = [], np.array(sweeps).reshape(-1, 2)
     first_stranger = traffic.first_stranger
     owners = np.concatenate([traffic.slots["owner"][:first_stranger], scales.subjects["owner"][first_stranger:]])
     for column, reason in enumerate(REASONS):
@@ -119,10 +120,11 @@ def novelties_of(
         listed = (tracks["count"] > 0) & (owners >= 0) & ~scales.subjects["blamed"] & bool(reason.novelty)
         if reason.name == "hurried":
             listed[:first_stranger] &= usual[:-1, column] == 0
-        for sweep in sweeps:  # an attack's own IDs and payloads are not news
-            first = tracks["first"] / 1e9
-            listed &= (first < sweep.start - 1e-6) | (first > sweep.end + 1e-6) | (sweep.kind == "suspension")
         subjects = np.flatnonzero(listed)
+        began = tracks["first"][subjects, None] / SECOND
+        subjects = subjects[
+            ~((began >= spans[:, 0] - _SIDE_EFFECTS) & (began <= spans[:, 1] + _SIDE_EFFECTS)).any(axis=1)
+        ]
         subjects = subjects[np.lexsort((owners[subjects], tracks["first"][subjects], owners[subjects] >> 32))]
         apart = (np.diff(tracks["first"][subjects]) > TOGETHER) | (np.diff(owners[subjects] >> 32) != 0)
         for group in np.split(subjects, np.flatnonzero(apart) + 1) if len(subjects) else ():

@@ -21,6 +21,7 @@ FAULTY = 32  # wrong length or checksum
 CROWDED = 64  # its stream has had surplus frames just now
 DIALOGUE = 128  # a diagnostic or network-management message
 SEGMENT = 256  # a valid piece of a long message; these may come back to back
+REJOINS = 512  # a signal in it has just come back to its partners
 
 DEFAULT_GAP_LIMIT = 50 * MILLISECOND
 _REORDERING = 2 * MILLISECOND

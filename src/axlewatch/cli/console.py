@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,6 +10,11 @@ import typer
 NOTHING_FOUND, INCIDENTS, ERROR = range(3)
 
 Bitrate = Annotated[int | None, typer.Option(metavar="BIT/S", help="The bus's bit rate, to work out bus load.")]
+DbcFile = Annotated[
+    Path | None, typer.Option("--dbc", metavar="FILE", help="Take signals and their names from this DBC.")
+]
+DbcEncoding = Annotated[str, typer.Option("--encoding", metavar="NAME", help="The DBC's, such as cp1252.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 
 
 def results(lines: Iterable[str]) -> None:

@@ -3,13 +3,19 @@ from typing import Annotated
 
 import typer
 
-from axlewatch.cli.console import Bitrate, announce_compiling, notices, results
+from axlewatch.cli.console import Bitrate, DbcEncoding, DbcFile, announce_compiling, notices, results
 
 
 def learn(
     logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Attack-free captures of one car.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to write the model.")],
     extend: Annotated[Path | None, typer.Option(metavar="MODEL", help="Add the captures to this model.")] = None,
+    dbc: DbcFile = None,
+    encoding: DbcEncoding = "utf-8-sig",
+    context: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=SIGNAL", help="Which signal gives speed, braking or steering; may be repeated."),
+    ] = None,
     bitrate: Bitrate = None,
     keep_all: Annotated[
         bool, typer.Option("--keep-all", help="Also learn stretches that break the laws of the bus.")
@@ -20,6 +26,9 @@ def learn(
     from axlewatch.outputs.text import learn_text
 
     announce_compiling()
-    result = api.learn(logs, output, extend=extend, bitrate=bitrate, keep_all=keep_all)
+    roles = dict(text.partition("=")[::2] for text in context or ())
+    result = api.learn(
+        logs, output, extend=extend, dbc=dbc, encoding=encoding, context=roles, bitrate=bitrate, keep_all=keep_all
+    )
     notices(result.notices)
     results(learn_text(result))

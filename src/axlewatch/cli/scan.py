@@ -26,8 +26,7 @@ def scan(
     from axlewatch.outputs.text import novelties_text, scan_text, verdict
 
     announce_compiling()
-    if novelties:
-        refuse_overwrite(novelties, [*logs, *filter(None, [model])])
+    refuse_overwrite(novelties, [*logs, model])
     result = api.scan(logs, model, learn_first=learn_first, frames=frames, bitrate=bitrate)
     notices(result.notices)
     if layout == "jsonl":

@@ -11,8 +11,9 @@ from axlewatch.core.errors import InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-def refuse_overwrite(output: Path, inputs: Iterable[Path]) -> None:
-    if output.exists() and any(source.exists() and output.samefile(source) for source in inputs):
+def refuse_overwrite(output: PathLike | None, inputs: Iterable[PathLike | None]) -> None:
+    existing = [Path(source) for source in inputs if source is not None and Path(source).exists()]
+    if output is not None and Path(output).exists() and any(source.samefile(output) for source in existing):
         raise InputError(f"{output}: this is also an input, and would be overwritten")
 
 

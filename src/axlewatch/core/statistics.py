@@ -28,3 +28,14 @@ class FrameScores:
 def frame_scores(flagged: Array, attack: Array) -> FrameScores:
     hits, blamed, attacks = (int(np.count_nonzero(mask)) for mask in (flagged & attack, flagged, attack))
     return FrameScores(hits / max(blamed, 1), hits / max(attacks, 1), 2 * hits / max(blamed + attacks, 1))
+
+
+def ranking_scores(scores: Array, attack: Array) -> tuple[float, float] | None:
+    """AUROC and PR-AUC (average precision), with equal scores as one threshold; None without both classes."""
+    if attack.all() or not attack.any():
+        return None
+    levels = np.unique(-scores, return_inverse=True)[1]
+    hits, misses = np.bincount(levels, attack), np.bincount(levels, ~attack)
+    found, false = np.cumsum(hits), np.cumsum(misses)
+    auroc = misses @ (found - hits / 2) / (found[-1] * false[-1])
+    return float(auroc), float(hits @ (found / (found + false)) / found[-1])

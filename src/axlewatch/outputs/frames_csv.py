@@ -39,13 +39,12 @@ class FramesCsv:
         self._count *= bool(len(frames))
 
     def _write(self, frames: Frames, scores: Array, flagged: Array) -> None:
-        names = [f"'{name}" if name.startswith(_STARTS_A_FORMULA) else name for name in frames.buses]
-        seconds, nanoseconds = np.divmod(frames.time, SECOND)
-        columns = {
-            "time": seconds + nanoseconds / SECOND,
-            "bus": pl.Series(names).gather(frames.bus),
-            "id": "0x" + id_column(frames),
-            "score": scores,
-            "flagged": flagged,
-        }
-        pl.DataFrame(columns).write_csv(self._stream, include_header=False, float_precision=6)
+        table = pl.DataFrame({**frame_columns(frames), "score": scores, "flagged": flagged})
+        table.write_csv(self._stream, include_header=False, float_precision=6)
+
+
+def frame_columns(frames: Frames) -> dict[str, Array | pl.Series]:
+    names = [f"'{name}" if name.startswith(_STARTS_A_FORMULA) else name for name in frames.buses]
+    seconds, nanoseconds = np.divmod(frames.time, SECOND)
+    bus = pl.Series(names).gather(frames.bus)
+    return {"time": seconds + nanoseconds / SECOND, "bus": bus, "id": "0x" + id_column(frames)}

@@ -1,15 +1,28 @@
 """Results as plain text, for terminals and pipes alike."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from axlewatch.core.incident import Incident, Novelty
 from axlewatch.core.units import SECOND, counted, spoken
-from axlewatch.pipeline.inspecting import BusSummary, Inspection
+from axlewatch.pipeline.inspecting import BusSummary, Inspection, SignalSummary
 from axlewatch.pipeline.learning import LearnResult
 from axlewatch.pipeline.scanning import ScanResult
 
 _SHOWN_IDS = 3
 _SHOWN_NOVELTIES = 30
+_FIGURES = {
+    "EPISODES": ("episodes", 1, "d"),
+    "FOUND": ("episode_recall", 1, ".2f"),
+    "DETECT MS": ("time_to_detect", 1000, ".0f"),
+    **{name.upper().replace("_", "-"): (name, 1, ".3f") for name in ("precision", "recall", "f1", "auroc", "pr_auc")},
+    "FALSE": ("false_incidents", 1, "d"),
+    "CLEAN MIN": ("clean_minutes", 1, ".1f"),
+    "PER HOUR": ("false_per_hour", 1, ".1f"),
+    "95% BOUND": ("false_per_hour_bound", 1, ".0f"),
+    "IN ALARM": ("alarm_share", 1, ".1%"),
+}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
@@ -59,6 +72,10 @@ def learn_text(result: LearnResult) -> list[str]:
         f"  silence    watched on {has.watched_for_silence}",
         f"  counters   on {has.counters}",
         f"  checksums  on {has.checksums}, of which {has.unproven_checksums} still to be proved",
+        f"  signals    {has.physical_signals} physical, of which {has.bounded_signals} bounded in step, "
+        f"{has.partnered_signals} with partners; {has.grouped_signals} flags or enums in groups",
+        f"  ECUs       {has.ecus} told apart",
+        f"  context    {', '.join(model.context) or 'unknown (name signals with --dbc or --context)'}",
         f"  opaque     {has.opaque} with encrypted or authenticated bytes",
     ]
     if result.excluded:
@@ -70,21 +87,48 @@ def learn_text(result: LearnResult) -> list[str]:
     return lines
 
 
-def inspection_text(inspection: Inspection) -> list[str]:
+def inspection_text(inspection: Inspection, each_signal: bool) -> list[str]:
     lines = [f"{printable(inspection.file)}: {inspection.format}"]
     for bus in inspection.buses:
         rows = [
             (
-                *(row.id, f"{row.frames:,}", ",".join(map(str, row.lengths))),
+                *(row.id, row.ecu, f"{row.frames:,}", ",".join(map(str, row.lengths))),
                 row.rhythm if row.period_ms is None else f"{row.period_ms:.2f} ms",
                 "" if row.jitter_ms is None else f"{row.jitter_ms:.2f} ms",
-                *(row.moving_bits, row.counter, row.checksum, ",".join(map(str, row.opaque_bytes))),
+                row.checksum,
+                ", ".join(
+                    f"{n} {kind}" for kind, n in Counter(s.kind for s in row.signals).items() if kind != "constant"
+                ),
             )
             for row in bus.ids
         ]
-        header = ("ID", "FRAMES", "BYTES", "PERIOD", "JITTER", "MOVING BITS", "COUNTER", "CHECKSUM", "OPAQUE BYTES")
+        header = ("ID", "ECU", "FRAMES", "BYTES", "PERIOD", "JITTER", "CHECKSUM", "SIGNALS")
         lines += ["", _bus_line(bus), *table(header, rows)]
+        if each_signal:
+            signals = [(row.id, *_signal_cells(signal)) for row in bus.ids for signal in row.signals]
+            lines += ["", *table(("ID", "SIGNAL", "CLASS", "PLACE", "PAGE", "RANGE", "PARTNERS"), signals)]
     return lines
+
+
+def _signal_cells(signal: SignalSummary) -> tuple[object, ...]:
+    place = f"{signal.start}|{signal.width}@{int(not signal.big_endian)}{'-' if signal.signed else '+'}"
+    ends = " to ".join(f"{end:.10g}" for end in dict.fromkeys((signal.low, signal.high)) if end is not None)
+    page = "" if signal.page is None else signal.page
+    return signal.name, signal.kind, place, page, f"{ends} {signal.unit}" * bool(ends), ", ".join(signal.partners)
+
+
+def evaluation_text(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    cells = [
+        [
+            *(printable(row[name]) for name in ("dataset", "attack", "data", "detector")),
+            *(
+                "-" if row[name] is None else format(row[name] * scale, style)
+                for name, scale, style in _FIGURES.values()
+            ),
+        ]
+        for row in rows
+    ]
+    return table(("DATASET", "ATTACK", "DATA", "DETECTOR", *_FIGURES), cells)
 
 
 def _bus_line(bus: BusSummary) -> str:
@@ -104,8 +148,16 @@ def _incident_table(incidents: Sequence[Incident], name_files: bool) -> list[str
         for i in incidents
     ]
     header, *lines = table((*["FILE"] * name_files, "START", "END", "DETECTED", "BUS", "KIND", "IDS"), rows)
-    explained = ((line, f"    {incident.explanation}") for line, incident in zip(lines, incidents, strict=True))
+    explained = (
+        (line, f"    {incident.explanation}{_context(incident)}")
+        for line, incident in zip(lines, incidents, strict=True)
+    )
     return [header, *(line for pair in explained for line in pair)]
+
+
+def _context(incident: Incident) -> str:
+    speed, road = incident.context["speed_kmh"], incident.context["road"]
+    return "" if speed is None else f" [{speed:.0f} km/h, {road}]"
 
 
 def _file(result: Incident | Novelty, shown: bool) -> list[str]:

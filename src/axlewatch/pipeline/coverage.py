@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from axlewatch.can.baseline import RARE_FRAMES, Baseline
+from axlewatch.can.baseline import NO_SENDER, RARE_FRAMES, Baseline
 from axlewatch.can.checks import REASONS
 from axlewatch.can.checks.checksum import ENOUGH_PROOF
 from axlewatch.can.frames import Frames, id_text
+from axlewatch.can.signals.field import Kind
 from axlewatch.can.signals.naming import Naming
 from axlewatch.core.evidence import Family
 from axlewatch.core.units import counted
@@ -33,11 +34,19 @@ class Coverage:
     unproven_checksums: int
     opaque: int
     still: int  # the payload never changed
+    # Numbers of signals, and of ECUs:
+    physical_signals: int
+    bounded_signals: int
+    partnered_signals: int
+    grouped_signals: int
+    ecus: int
 
 
 def coverage_of(baseline: Baseline) -> Coverage:
     streams = baseline.streams
     acyclic = ~streams["cyclic"] & ~streams["dialogue"]
+    rows = baseline.signals.rows
+    physical = rows["kind"] == Kind.PHYSICAL
     masks = {
         "cyclic": streams["cyclic"],
         "event_driven": acyclic & (streams["frames"] >= RARE_FRAMES),
@@ -49,6 +58,11 @@ def coverage_of(baseline: Baseline) -> Coverage:
         "unproven_checksums": (streams["checksum"] > 0) & (streams["checksum_proof"] < ENOUGH_PROOF),
         "opaque": streams["opaque"].any(axis=1),
         "still": ~streams["moved"].any(axis=1),
+        "physical_signals": physical,
+        "bounded_signals": physical & (rows["step"] > 0),
+        "partnered_signals": np.bincount(baseline.signals.pairs["signal"]),
+        "grouped_signals": np.bincount(baseline.signals.members["signal"]),
+        "ecus": np.unique(streams[["bus", "sender"]])["sender"] != NO_SENDER,
     }
     return Coverage(len(streams), **{name: int(np.count_nonzero(mask)) for name, mask in masks.items()})
 

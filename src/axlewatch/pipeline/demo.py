@@ -2,26 +2,34 @@
 
 from pathlib import Path
 
+from axlewatch.can.attacks.injection import Injection, inject_attack
+from axlewatch.can.fitting.streams import fit_baseline
 from axlewatch.can.formats.candump_writer import write_candump
-from axlewatch.can.simulator import Attack, dbc_text, simulate
+from axlewatch.can.signals.dbc import Dbc
+from axlewatch.can.signals.naming import Naming
+from axlewatch.can.simulator import Attack, car_dbc, simulate
 from axlewatch.core.files import replacing
 
-CLEAN_SECONDS, SUSPECT_SECONDS = 600, 120
-ATTACKS = (
+CLEAN_SECONDS, SUSPECT_SECONDS = 600, 150
+ON_THE_BUS = (
     Attack("fabrication", 20, 8, 0x1B0, bytes.fromhex("5DC05DC05DC05DC0")),
     Attack("flood", 45, 3),
     Attack("fuzzing", 65, 5),
     Attack("suspension", 90, 6, 0x110),
 )
+MASQUERADE = Injection("masquerade-drift", 120, 15, signal="speed")
+ATTACKS: tuple[Attack | Injection, ...] = (*ON_THE_BUS, MASQUERADE)
 
 
-def write_captures(directory: Path, seed: int) -> tuple[Path, Path]:
-    """A clean drive and another drive under attack, with the car's DBC beside them."""
-    clean, suspect = directory / "demo-clean.log", directory / "demo-attacked.log"
-    drives = simulate(CLEAN_SECONDS, seed=seed), simulate(SUSPECT_SECONDS, attacks=ATTACKS, seed=seed + 1)
-    for path, drive in zip((clean, suspect), drives, strict=True):
+def write_captures(directory: Path, seed: int) -> tuple[Path, Path, Path]:
+    """A clean drive, another drive under attack, and the car's DBC."""
+    clean, suspect, dbc = (directory / name for name in ("demo-clean.log", "demo-attacked.log", "demo-car.dbc"))
+    learned = simulate(CLEAN_SECONDS, seed=seed).frames
+    attacked = simulate(SUSPECT_SECONDS, attacks=ON_THE_BUS, seed=seed + 1).frames
+    with replacing(dbc) as stream:
+        stream.write(car_dbc().encode())
+    attacked = inject_attack(attacked, fit_baseline([learned], learned.buses, Naming(Dbc(dbc))), MASQUERADE).frames
+    for path, frames in ((clean, learned), (suspect, attacked)):
         with replacing(path) as stream:
-            write_candump(drive.frames, stream)
-    with replacing(directory / "demo-car.dbc") as stream:
-        stream.write(dbc_text().encode())
-    return clean, suspect
+            write_candump(frames, stream)
+    return clean, suspect, dbc

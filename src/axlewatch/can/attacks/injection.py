@@ -50,10 +50,11 @@ class Injected:
     frames: Frames
     labels: Array  # for each frame, whether the attacker sent it
     episode: Episode
+    notices: Sequence[str] = ()
 
 
 def inject_attack(frames: Frames, baseline: Baseline, injection: Injection) -> Injected:
-    """`baseline` is fitted to these very frames: it is the attacker's knowledge of the bus."""
+    """`baseline` is the attacker's knowledge of the bus, usually fitted to these very frames."""
     kind, random = injection.kind, np.random.default_rng(injection.seed)
     start, stop = _interval(frames, injection)
     window = (frames.time >= start) & (frames.time < stop)
@@ -79,6 +80,8 @@ def inject_attack(frames: Frames, baseline: Baseline, injection: Injection) -> I
 def _interval(frames: Frames, injection: Injection) -> tuple[int, int]:
     if injection.kind not in KINDS:
         raise InputError(f"no attack is called {injection.kind!r}; choose from {', '.join(KINDS)}")
+    if not all(0 <= can_id <= MAX_EXTENDED_ID for can_id in injection.ids):
+        raise InputError("an ID has at most 29 bits")
     if injection.rate is not None and not 0 < injection.rate <= MAX_RATE:
         raise InputError(f"the rate must be above 0 and at most {MAX_RATE:,} frames a second")
     if any((np.diff(frames.time[frames.bus == bus]) < 0).any() for bus in range(len(frames.buses))):

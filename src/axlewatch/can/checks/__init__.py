@@ -29,7 +29,7 @@ CHECKS = tuple(
     module.CHECK
     for module in (
         *(length, checksum, surplus, counter, new_bits, upheaval, silence),
-        *(jump, freeze, partners, states, playback, clock_skew),
+        *(partners, jump, freeze, states, playback, clock_skew),
         *(diagnostics, j1939_commands, j1939_transport, address_claim, flood, fuzzing, new_ids, bus_errors),
     )
 )

@@ -9,7 +9,7 @@ import numpy as np
 
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.checks.check import RECENT, Check, integers, per_stream
-from axlewatch.can.checks.masquerade import SETTLING, DELIBERATION, amount, masquerade, signal_name
+from axlewatch.can.checks.masquerade import DELIBERATION, SETTLING, amount, masquerade, signal_name
 from axlewatch.can.signals.field import Kind
 from axlewatch.can.signals.tables import is_among, read_signal
 from axlewatch.can.signals.watchlist import is_readable, watchlist
@@ -28,9 +28,12 @@ _RUN = integers("run longest history")  # history: a bit for each of the last 64
 def _start(baseline: Baseline) -> tuple[Any, ...]:
     rows, streams = baseline.signals.rows, baseline.streams
     chosen = (rows["kind"] == Kind.PHYSICAL) & streams["cyclic"][rows["stream"]] & (rows["changes"] > 1)
+    lively = rows["noisy"] & (rows["longest_run"] > 0) & (rows["longest_run"] <= _LIVELY_RUN)
+    lively_payload = (streams["longest_run"] > 0) & (streams["longest_run"] <= _LIVELY_RUN)
+    chosen &= lively | lively_payload[rows["stream"]]  # a payload's other signals say whether it has come to rest
     starts, entries = watchlist(baseline, chosen, [*_RUN, *integers("value low high"), ("pace", "f8")])
     entries["low"], entries["high"] = rows["low"][entries["index"]], rows["high"][entries["index"]]
-    entries["longest"] = np.where(rows["noisy"], rows["longest_run"], 0)[entries["index"]]
+    entries["longest"] = np.where(lively, rows["longest_run"], 0)[entries["index"]]
     recent = [("numbers", "i8", RECENT), ("times", "i8", RECENT)]
     states = per_stream(baseline, [*_RUN, *integers("content count time blamed frozen_at"), *recent])
     states["longest"], states["time"], states["frozen_at"] = streams["longest_run"], LONG_AGO, LONG_AGO

@@ -3,32 +3,33 @@
 from typing import Any
 
 from axlewatch.can.baseline import Baseline
-from axlewatch.can.checks.check import Check, integers
-from axlewatch.can.checks.masquerade import SETTLING, DELIBERATION, amount, masquerade, signal_name
+from axlewatch.can.checks.check import Check, integers, per_stream
+from axlewatch.can.checks.masquerade import DELIBERATION, SETTLING, amount, masquerade, signal_name
 from axlewatch.can.signals.field import Kind
 from axlewatch.can.signals.tables import is_among, is_round, nearest_step, read_signal
 from axlewatch.can.signals.watchlist import is_readable, watchlist
+from axlewatch.can.traffic import REJOINS
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel
 from axlewatch.core.evidence import Facts, note
-from axlewatch.core.units import MILLISECOND, SECOND
+from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
 
 _LEAP, _IMPOSSIBLE = 5, 24  # times the largest step so far
 _WELL_KNOWN_CHANGES = 2000
 _SMALLEST_LEAP = 16
 _WARM_UP = SECOND
 _FRAMES_TO_HOLD = 4
-_LONGEST_OFFSET = 30 * SECOND
 
 
 def _start(baseline: Baseline) -> tuple[Any, ...]:
     rows = baseline.signals.rows
     chosen = (rows["kind"] == Kind.PHYSICAL) & (rows["step"] > 0) & baseline.streams["cyclic"][rows["stream"]]
-    fields = integers("value time since step low high leap leapt_at before held stuck proven")
+    fields = integers("value step low high leap leapt_at before held stuck proven")
     starts, entries = watchlist(baseline, chosen, fields)
     for name in ("step", "low", "high"):
         entries[name] = rows[name][entries["index"]]
-    entries["time"] = -SECOND
-    return starts, entries, rows
+    states = per_stream(baseline, integers("word time since leaping"))
+    states["time"] = LONG_AGO
+    return starts, entries, rows, states
 
 
 @helper
@@ -46,8 +47,8 @@ def _is_leap(entry: Record, signal: Record, value: int, change: int, cycles: int
 @helper
 def _verdict(entry: Record, signal: Record, frame: Record, value: int) -> float:
     """After a leap: 1 for proof, 0 while it is undecided, -1 once the leap is accepted."""
-    if entry.proven:
-        return 1.0 if frame.now - entry.leapt_at < _LONGEST_OFFSET or entry.stuck else -1.0
+    if entry.proven:  # a signal that moves within its range may be the genuine one, back after a drift
+        return 1.0 if entry.stuck or not entry.low <= value <= entry.high else -1.0
     # An upheaval that follows may be the car's reaction. It excuses only what a change of state could explain.
     explicable = abs(entry.leap) < _IMPOSSIBLE * entry.step or is_round(entry.before + entry.leap, signal.width)
     if frame.upheaval > entry.leapt_at - SETTLING and (explicable or entry.held == 2):
@@ -64,45 +65,65 @@ def _verdict(entry: Record, signal: Record, frame: Record, value: int) -> float:
     return 1.0 if abs(entry.leap) >= _IMPOSSIBLE * entry.step and signal.changes >= _WELL_KNOWN_CHANGES else -1.0
 
 
+@helper
+def _follow_leap(entry: Record, signal: Record, frame: Record, value: int, change: int) -> float:
+    entry.held, entry.stuck = entry.held + 1, entry.stuck and change == 0
+    returns = abs(change) > entry.step and abs(value - entry.value) > abs(entry.leap) / 4
+    verdict = -1.0 if returns else _verdict(entry, signal, frame, value)
+    if verdict < 0 and not entry.proven:
+        entry.step = max(entry.step, abs(entry.leap) // 2)
+    entry.proven, entry.leap = verdict > 0, entry.leap if verdict >= 0 else 0
+    return verdict
+
+
 @kernel
 def _inspect(
-    frames: Table, payload: Array, streams: Table, out: Table, starts: Array, entries: Table, signals: Table
+    frames: Table,
+    payload: Array,
+    streams: Table,
+    out: Table,
+    starts: Array,
+    entries: Table,
+    signals: Table,
+    states: Table,
 ) -> int:
     count = 0
     for at in range(len(frames)):
         frame = frames[at]
         if not is_readable(frame, streams, starts):
             continue
-        now, period, worst, culprit = frame.now, streams[frame.slot].period, -1.0, 0
+        state, period, now = states[frame.slot], streams[frame.slot].period, frame.now
+        gap, state.time = now - state.time, now
+        interrupted = gap > 5 * period + 100 * MILLISECOND
+        state.since = now if interrupted else state.since
+        if frame.word == state.word and frame.length <= 8 and not (state.leaping or interrupted):
+            continue
+        warm, worst, culprit = now - state.since > _WARM_UP, -1.0, 0
         for place in range(starts[frame.slot], starts[frame.slot + 1]):
             entry = entries[place]
             signal = signals[entry.index]
-            value, gap = read_signal(signal, payload, at), now - entry.time
+            value, verdict = read_signal(signal, payload, at), -1.0
             change = nearest_step(value - entry.value, signal.width)
-            if gap > 5 * period + 100 * MILLISECOND:
-                entry.since, entry.leap, change = now, 0, 0
-            if entry.leap:
-                entry.held, entry.stuck = entry.held + 1, entry.stuck and change == 0
-                returns = abs(change) > entry.step and abs(value - entry.value) > abs(entry.leap) / 4
-                verdict = -1.0 if returns else _verdict(entry, signal, frame, value)
-                if verdict < 0 and not entry.proven:
-                    entry.step = max(entry.step, abs(entry.leap) // 2)
-                entry.proven = verdict > 0
-                entry.leap = entry.leap if verdict >= 0 else 0
-                if verdict > worst:
-                    worst, culprit = verdict, place
-            elif abs(change) > entry.step or not entry.low <= value <= entry.high:
-                if is_among(signal.placeholders, value) or is_among(signal.placeholders, entry.value):
+            if interrupted:
+                entry.leap = 0
+            elif entry.leap:
+                verdict = _follow_leap(entry, signal, frame, value, change)
+            elif (abs(change) > entry.step) | (value < entry.low) | (value > entry.high):
+                cycles = (gap - period // 2) // period + 1
+                if frame.marks & REJOINS or is_among(signal.placeholders, value):
                     pass
-                elif now - entry.since > _WARM_UP and _is_leap(entry, signal, value, change, (gap - 1) // period + 1):
-                    entry.leap, entry.leapt_at, entry.before = value - entry.value, now, entry.value
-                    entry.held, entry.stuck, entry.proven = 1, True, False
-                    if worst < 0:
-                        worst, culprit = 0.0, place
-                else:  # the bounds grow with what this drive shows
-                    entry.step = max(entry.step, abs(change) if now - entry.since > _WARM_UP else 0)
+                elif is_among(signal.placeholders, entry.value) or not warm:
                     entry.low, entry.high = min(entry.low, value), max(entry.high, value)
-            entry.value, entry.time = value, now
+                elif _is_leap(entry, signal, value, change, max(cycles, 1)):
+                    entry.leap, entry.leapt_at, entry.before = value - entry.value, now, entry.value
+                    entry.held, entry.stuck, entry.proven, verdict = 1, True, False, 0.0
+                else:  # the bounds grow with what this drive shows
+                    entry.step = max(entry.step, abs(change))
+                    entry.low, entry.high = min(entry.low, value), max(entry.high, value)
+            entry.value = value
+            if verdict > worst:
+                worst, culprit = verdict, place
+        state.word, state.leaping = frame.word, worst >= 0
         if worst >= 0:
             entry = entries[culprit]
             count = note(out, count, at, frame, 0, worst, entry.index)

@@ -8,6 +8,7 @@ import numpy as np
 
 from axlewatch.can.baseline import RARE_FRAMES, Baseline
 from axlewatch.can.checks.check import Check, integers, per_bus, per_slot, unfamiliar
+from axlewatch.can.checks.masquerade import SETTLING
 from axlewatch.can.frames import ERROR_KEY, MAX_BUSES
 from axlewatch.can.traffic import AFTER_GAP, DIALOGUE, FIRST, NO_DATA
 from axlewatch.core.compiled import Array, Record, Table, count_bits, helper, kernel
@@ -91,7 +92,8 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
         elif _is_scrambled(state.word, frame.word, frame.length):
             # An encrypted message keeps a cycle and wakes with its ECU.
             weight = 0.3 if lone or not (on_cycle or (steady and state.run > 3)) else 0.0 if bus.has_opaque else 0.05
-            count = note(out, count, at, frame, _RANDOM, weight, 0)
+            # An immobiliser trades random challenges whenever the key turns.
+            count = note(out, count, at, frame, _RANDOM, weight if now - frame.upheaval > SETTLING else 0.0, 0)
             state.random = 8
         elif state.random:
             count = note(out, count, at, frame, _RANDOM, -0.4, 0)

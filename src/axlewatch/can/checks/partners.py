@@ -13,6 +13,7 @@ from axlewatch.can.checks.check import Check, integers
 from axlewatch.can.checks.masquerade import SETTLING, amount, masquerade, signal_name
 from axlewatch.can.signals.tables import is_among, nearest_step, read_signal
 from axlewatch.can.signals.watchlist import is_readable, watchlist
+from axlewatch.can.traffic import REJOINS
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel
 from axlewatch.core.evidence import Facts, note
 from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
@@ -135,6 +136,7 @@ def _inspect(
             entry.value, entry.time = value, now
             deviation = _judge(entry, entries, signals, pairs, places, now)
             if deviation == 0:
+                frame.marks |= REJOINS if entry.excess > 0 else 0
                 entry.agreed, entry.parted_at, entry.excess = entry.agreed + min(elapsed, _STALE), now, 0.0
                 entry.anchor = value
             elif deviation > 0 and entry.agreed >= _AGREEMENT_TO_ARM:

@@ -14,7 +14,7 @@ from axlewatch.can.checks.masquerade import masquerade
 from axlewatch.can.traffic import CROWDED, FAULTY, NO_DATA
 from axlewatch.core.compiled import Array, Record, Table, count_bits, helper, kernel, signed
 from axlewatch.core.evidence import Facts, note
-from axlewatch.core.units import LONG_AGO, MICROSECOND, MILLISECOND, SECOND, spoken
+from axlewatch.core.units import LONG_AGO, MICROSECOND, SECOND, spoken
 
 MEMORY = 1 << 19  # fingerprints; a new one replaces whichever has its place
 _WINDOW = 16
@@ -27,7 +27,7 @@ _MIX = -0x61C8864680B583EB
 def remembered(state: tuple[Any, ...]) -> Array:
     """The fingerprints that a scan has gathered, for a baseline to keep."""
     memory: Array = state[-1]
-    return memory[memory != 0]
+    return np.asarray(memory[memory != 0])
 
 
 def _start(baseline: Baseline) -> tuple[Any, ...]:

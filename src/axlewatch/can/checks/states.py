@@ -1,7 +1,7 @@
 """A flag or enum stops agreeing with those on other IDs that always switched with it.
 
-Things can switch together once by chance. So a member must have done so repeatedly, in the baseline or in this scan, and
-one that goes its own way before that is dropped from its group.
+Things can switch together by chance, and the fewer they are the more often they must have done so, in the baseline
+or in this scan. A member that goes its own way before that is dropped from its group.
 """
 
 from typing import Any
@@ -17,13 +17,13 @@ from axlewatch.core.compiled import Array, Record, Table, helper, kernel
 from axlewatch.core.evidence import Facts, note
 from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND, counted, spoken
 
-_SWITCHES_TO_TRUST, _SWITCHES_TO_TRUST_TWO = 2, 6  # with three or more witnesses; with only two
+_SWITCHES_TO_TRUST = (8, 6, 2)  # against one witness, two, and more
 _STALE = SECOND
 
 
 def _start(baseline: Baseline) -> tuple[Any, ...]:
     rows, members = baseline.signals.rows, baseline.signals.members
-    states = np.zeros(len(members), integers("first end on time switched_at agreed_at agreed_on switches"))
+    states = np.zeros(len(members), integers("first end on time agreed_at agreed_on switches"))
     states["first"] = np.searchsorted(members["group"], members["group"])
     states["end"] = np.searchsorted(members["group"], members["group"], "right")
     states["switches"], states["time"], states["agreed_at"] = members["switches"], LONG_AGO, LONG_AGO
@@ -74,25 +74,24 @@ def _inspect(
             unchanged, state.on, state.time = on == state.on, on, now
             if unchanged and now - state.agreed_at < 50 * MILLISECOND:
                 continue
-            state.switched_at = state.switched_at if unchanged else now
             along, against, witness = _poll(state, number, states, now)
             if along > against:
                 state.switches += state.agreed_at != LONG_AGO and on != state.agreed_on
                 state.agreed_at, state.agreed_on = now, on
-            elif against < 2 + along or state.agreed_at == LONG_AGO:
-                state.agreed_at = LONG_AGO if now - state.agreed_at > _STALE else state.agreed_at
+                continue
+            switched = on != state.agreed_on
+            # Between two, the one that switched alone is blamed. One that merely fails to follow may be slow.
+            outvoted = against >= 2 + along or (against == 1 and along == 0 and switched)
+            if not outvoted or state.agreed_at == LONG_AGO:
+                state.agreed_at = LONG_AGO if against == 0 and now - state.agreed_at > _STALE else state.agreed_at
+                continue
+            wait = DELIBERATION + 100 * MILLISECOND if switched and against > 1 else SECOND if switched else 3 * SECOND
+            overdue = now - state.agreed_at - wait
+            excused = overdue <= 2 * streams[frame.slot].period and frame.upheaval > state.agreed_at - wait
+            if overdue > 0 and (excused or state.switches < _SWITCHES_TO_TRUST[min(against, 3) - 1]):
+                state.switches = 0
             elif not reported:
-                # A member that merely fails to follow may be slow; one that switches alone has no such excuse.
-                wait = DELIBERATION + 100 * MILLISECOND if on != state.agreed_on else 3 * SECOND
-                proven = now - state.agreed_at > wait
-                first = proven and now - state.agreed_at <= wait + 2 * streams[frame.slot].period
-                if proven and (
-                    state.switches < (_SWITCHES_TO_TRUST if against > 2 else _SWITCHES_TO_TRUST_TWO)
-                    or (first and frame.upheaval > state.agreed_at - wait)
-                ):
-                    state.switches = 0
-                    continue
-                count, reported = note(out, count, at, frame, 0, 1.0 if proven else 0.0, member.signal), True
+                count, reported = note(out, count, at, frame, 0, 1.0 if overdue > 0 else 0.0, member.signal), True
                 out[count - 1].observed, out[count - 1].expected = value, against
                 out[count - 1].partner = members[witness].signal
     return count
@@ -100,7 +99,9 @@ def _inspect(
 
 def _explain(facts: Facts) -> str:
     own = facts.own
-    others = f"{signal_name(facts, own.partner)} and {counted(own.expected - 1, 'other ID')}"
+    others = f"{signal_name(facts, own.partner)} and {counted(own.expected - 1, 'other ID')}".removesuffix(
+        " and 0 other IDs"
+    )
     return f"{signal_name(facts)} was {own.observed} for {spoken(own.last - own.first)}, against {others}"
 
 

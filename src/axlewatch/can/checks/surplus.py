@@ -34,6 +34,8 @@ _EVEN, _MAX_EVEN = 3, 12  # gaps in a row that are alike
 _ECHOES_OF_A_FORGER, _TWINS_OF_A_TIMER = 2, 3
 _CONTRADICTION, _CERTAIN_CONTRADICTION = 6.0, 16.0  # nats
 
+_PROVISIONAL = 0.3  # the score of a surplus frame that the sender has yet to answer
+
 _CONTRADICTED, _REPEATED, _HURRIED = range(3)
 
 _STATE = integers(
@@ -136,7 +138,7 @@ def _contest(
         count = _judge(state, stream, costs, answer, False, at, frame, out, count)
     if culprit == NEWEST:
         _suspect(state, frame.number, now, word, state.word2 if stream.cyclic else state.last_word, gap)
-        frame.score = 0.6 if now < state.foe_until else 0.3
+        frame.score = 0.6 if now < state.foe_until else _PROVISIONAL
         state.streak = state.streak + 1 if 2 * (now - state.time2) < stream.period else 0
         return count
     state.streak = 0
@@ -201,6 +203,10 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
             if state.suspect:
                 on_beat = is_on_beat(state, stream, now, 3)
                 count = _judge(state, stream, costs, frame.word, on_beat, at, frame, out, count)
+            if stream.cyclic:  # too little to act on, but it ranks the frame for those who set their own threshold
+                surprise = abs(now - state.grid - 3 * period - state.lag) / max(stream.jitter, 1)
+                surprise += step_cost(costs, state.word2, frame.word) if frame.word != state.word2 else 0.0
+                frame.score = _PROVISIONAL * surprise / (surprise + WILD)
             advance(state, stream, frame, now < state.foe_until)
             state.echoes = state.echoes if frame.word == state.word1 and 2 * gap < period else 0
         if now < state.foe_until and 5 * gap < 3 * period and state.foe in (frame.word, state.last_word):

@@ -27,14 +27,15 @@ def fit_signals(
     """Also fills in each stream's `content`, `noise` and `longest_run`."""
     drafts = [draft_signals(*each) for each in zip(traces, streams, given, strict=True)]
     grid = np.arange(0, traffic.active, _SAMPLE_STEP)
-    signals, rows, samples = [], [], {}
+    signals, samples = [], {}
+    rows: list[Record] = []
     for number, (trace, own) in enumerate(zip(traces, settle_byte_order(drafts), strict=True)):
         stream, usual = streams[number], trace.of_usual_length
         selector = next((signal.field for signal in own if signal.kind == Kind.MULTIPLEXER), None)
         pages = selector.read(usual.payload) if selector else None
         studied = stream["cyclic"] and len(usual) * stream["period"] >= _LEAST_STUDY
         related = studied and stream["period"] <= _SLOWEST_RELATED
-        latest, fresh = _latest_frames(traffic.elapsed(usual), grid, stream) if related else (None, None)
+        latest, fresh = _latest_frames(traffic.elapsed(usual), grid, stream) if related else (grid, grid)
         consecutive = usual.linked & (np.diff(usual.time) <= (2.5 * stream["period"] if stream["cyclic"] else np.inf))
         for signal in own:
             row = signal_row(signal, number)

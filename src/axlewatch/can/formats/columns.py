@@ -172,8 +172,8 @@ def parse_columns_line(text: Array, at: int, syntax: Record, line: Record, paylo
             if outcome != FRAME:
                 return outcome, at
         elif role == LENGTH:
-            stated, stop = read_number(text, start, 10)
-            if stop == start or stop != end or stated > 8 * FD_BYTES:
+            stated, stop = read_time(text, start, 0, False)  # spreadsheets write 8.0 and 6.4E+01
+            if stop != end or not 0 <= stated <= 8 * FD_BYTES:
                 return BROKEN, at
             if stated < 16 and stated > 8 and line.flags & FD and stated != 12:
                 stated = LENGTH_OF_CODE[stated]

@@ -122,9 +122,9 @@ def _recognise(head: bytes) -> Layout:
     if sample.count(0) > len(sample) / 1000:
         raise InputError("a binary or UTF-16 file, not a text log in UTF-8")
     text = [line.decode(errors="replace") for line in lines]
-    best, most = None, 0
+    best, most, header_lines = None, 0, 0
     for layout in chain.from_iterable(propose(text) for propose in _FORMATS):
-        parser = LineParser(layout)
+        parser, header_lines = LineParser(layout), max(header_lines, layout.header_lines)
         try:
             frames = len(parser.parse(sample))
         except TooManyBusesError:
@@ -135,6 +135,10 @@ def _recognise(head: bytes) -> Layout:
             best, most = layout, frames
     if best is None:
         number, line = next((item for item in enumerate(text, 1) if any(map(str.isdigit, item[1]))), (1, text[0]))
+        if header_lines:
+            number, line = next(item for item in enumerate(text, 1) if item[0] > header_lines and item[1].strip())
+            expected = "a plain number for the time, a hex ID, and whole hex bytes that match the length"
+            raise InputError(f"line {number} does not fit the header: expected {expected}, found {line[:60]!r}")
         raise InputError(f"not a CAN log in a layout that Axlewatch reads (line {number}: {line[:60]!r})")
     return best
 

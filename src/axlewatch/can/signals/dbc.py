@@ -38,7 +38,7 @@ class Dbc:
             database: Any = cantools.database.load_string(text, "dbc", strict=False)
         except (OSError, LookupError) as error:
             raise InputError(f"{path}: cannot read the DBC: {getattr(error, 'strerror', None) or error}") from error
-        except cantools.database.UnsupportedDatabaseFormatError as error:
+        except cantools.Error as error:
             raise InputError(f"{path}: not a DBC: {' '.join(str(error).split())[:120]}") from error
         self.messages = [_message(message) for message in database.messages]
         self._by_key = {message.key: message for message in self.messages}

@@ -122,7 +122,7 @@ def _classify(field: Field, page: int, payload: Array) -> Signal:
     # Two's complement passes from all ones to zero where an unsigned number passes through its middle.
     through_zero = np.count_nonzero(steps != small)
     through_middle = np.count_nonzero((steps == small) & ((values[1:] >= top) != (values[:-1] >= top)))
-    field = replace(field, signed=field.width >= 4 and through_zero > 4 * through_middle)
+    field = replace(field, signed=bool(field.width >= 4 and through_zero > 4 * through_middle))
     return Signal(field, _kind(field, values), page)
 
 

@@ -103,10 +103,11 @@ def signal_row(signal: Signal, stream: int) -> Record:
 
 @helper
 def read_signal(signal: Record, payload: Array, row: int) -> int:
-    value, byte, direction = 0, signed(signal.byte), -1 if signal.big_endian else 1
-    for shift in range(0, signal.shift + signal.width, 8):
-        value |= signed(payload[row, byte]) << shift
-        byte += direction
+    byte, direction, reach = signed(signal.byte), -1 if signal.big_endian else 1, signal.shift + signal.width
+    # Nearly all signals fit in two bytes. Reading two regardless spares a branch that would often be mispredicted.
+    value = signed(payload[row, byte]) | signed(payload[row, byte + direction * (reach > 8)]) << 8
+    for shift in range(16, reach, 8):
+        value |= signed(payload[row, byte + direction * (shift >> 3)]) << shift
     half = 1 << signal.width - 1 if signal.signed else 0
     return int(((value >> signal.shift) + half & (1 << signal.width) - 1) - half)
 

@@ -1,8 +1,8 @@
 """A simulated car for the demo and the tests."""
 
 from axlewatch.can.simulator.attacks import Attack
-from axlewatch.can.simulator.car import dbc_text
+from axlewatch.can.simulator.car import car_dbc
 from axlewatch.can.simulator.drive import BITRATE, Drive, simulate
 from axlewatch.can.simulator.driving import CONTEXTS
 
-__all__ = ["BITRATE", "CONTEXTS", "Attack", "Drive", "dbc_text", "simulate"]
+__all__ = ["BITRATE", "CONTEXTS", "Attack", "Drive", "car_dbc", "simulate"]

@@ -3,20 +3,16 @@
 from dataclasses import dataclass
 
 from axlewatch.can.checksum_forms import FORMS, Form
+from axlewatch.can.signals import dbc
+from axlewatch.can.signals.field import Field, Kind, Signal
 
 
-@dataclass(frozen=True)
-class Signal:
-    """Little-endian unless `big_endian`, which needs whole bytes. `start` is the lowest bit of the first byte."""
-
-    name: str
-    start: int
-    width: int
-    scale: float = 1
-    offset: float = 0
-    unit: str = ""
-    signed: bool = False
-    big_endian: bool = False
+def _signal(
+    name: str, start: int, width: int, scale: float = 1, offset: float = 0, unit: str = "", signed: bool = False
+) -> Signal:
+    return Signal(
+        Field.from_dbc(start, width, False, signed), Kind.PHYSICAL, name=name, unit=unit, scale=scale, offset=offset
+    )
 
 
 @dataclass(frozen=True)
@@ -39,8 +35,8 @@ class Message:
 
     @property
     def all_signals(self) -> tuple[Signal, ...]:
-        counter = [Signal("counter", 8 * self.length - 16, 4)] if self.counter_modulus else []
-        checksum = [Signal("checksum", 8 * self.length - 8, self.form.mask.bit_length())] if self.checksum else []
+        counter = [_signal("counter", 8 * self.length - 16, 4)] if self.counter_modulus else []
+        checksum = [_signal("checksum", 8 * self.length - 8, self.form.mask.bit_length())] if self.checksum else []
         return (*self.signals, *counter, *checksum)
 
 
@@ -48,7 +44,7 @@ CLOCK_SKEW_PPM = {"Engine": 38, "Brakes": -61, "Steering": 94, "Gearbox": -17, "
 
 
 def _wheel(name: str, start: int) -> Signal:
-    return Signal(name, start, 16, 0.01, unit="km/h", big_endian=True)
+    return Signal(Field.from_dbc(start + 7, 16, big_endian=True), Kind.PHYSICAL, name=name, unit="km/h", scale=0.01)
 
 
 MESSAGES = (
@@ -58,8 +54,8 @@ MESSAGES = (
         "Steering",
         10,
         (
-            Signal("steering_angle", 0, 16, 0.1, unit="deg", signed=True),
-            Signal("steering_rate", 16, 12, 1, unit="deg/s", signed=True),
+            _signal("steering_angle", 0, 16, 0.1, unit="deg", signed=True),
+            _signal("steering_rate", 16, 12, 1, unit="deg/s", signed=True),
         ),
         length=6,
         counter_modulus=16,
@@ -71,9 +67,9 @@ MESSAGES = (
         "Engine",
         10,
         (
-            Signal("engine_speed", 0, 16, 0.25, unit="rpm"),
-            Signal("torque", 16, 12, 0.25, -100, "Nm"),
-            Signal("throttle", 32, 8, 0.4, unit="%"),
+            _signal("engine_speed", 0, 16, 0.25, unit="rpm"),
+            _signal("torque", 16, 12, 0.25, -100, "Nm"),
+            _signal("throttle", 32, 8, 0.4, unit="%"),
         ),
         counter_modulus=15,
         checksum="CRC-8 0x1D",
@@ -84,9 +80,9 @@ MESSAGES = (
         "Brakes",
         10,
         (
-            Signal("speed", 0, 16, 0.01, unit="km/h"),
-            Signal("brake_pressure", 16, 12, 0.05, unit="bar"),
-            Signal("braking", 32, 1),
+            _signal("speed", 0, 16, 0.01, unit="km/h"),
+            _signal("brake_pressure", 16, 12, 0.05, unit="bar"),
+            _signal("braking", 32, 1),
         ),
         counter_modulus=16,
         checksum="sum",
@@ -104,9 +100,9 @@ MESSAGES = (
         "Brakes",
         20,
         (
-            Signal("yaw_rate", 0, 16, 0.01, unit="deg/s", signed=True),
-            Signal("lateral_acceleration", 16, 12, 0.01, -20, "m/s2"),
-            Signal("acceleration", 32, 12, 0.01, -20, "m/s2"),
+            _signal("yaw_rate", 0, 16, 0.01, unit="deg/s", signed=True),
+            _signal("lateral_acceleration", 16, 12, 0.01, -20, "m/s2"),
+            _signal("acceleration", 32, 12, 0.01, -20, "m/s2"),
         ),
         counter_modulus=16,
         checksum="negated nibble sum",
@@ -116,25 +112,25 @@ MESSAGES = (
         "Gear",
         "Gearbox",
         20,
-        (Signal("gear", 0, 4), Signal("reversing", 6, 1), Signal("shaft_speed", 8, 16, 0.25, unit="rpm")),
+        (_signal("gear", 0, 4), _signal("reversing", 6, 1), _signal("shaft_speed", 8, 16, 0.25, unit="rpm")),
         length=5,
         counter_modulus=4,
         checksum="CRC-8 0x2F",
     ),
-    Message(0x2D0, "SteeringEffort", "Steering", 50, (Signal("steering_torque", 0, 12, 0.01, -20, "Nm"),), length=4),
+    Message(0x2D0, "SteeringEffort", "Steering", 50, (_signal("steering_torque", 0, 12, 0.01, -20, "Nm"),), length=4),
     Message(
         0x320,
         "EngineState",
         "Engine",
         100,
-        (Signal("coolant", 0, 8, 1, -40, "degC"), Signal("fuel_rate", 8, 16, 0.01, unit="l/h")),
+        (_signal("coolant", 0, 8, 1, -40, "degC"), _signal("fuel_rate", 8, 16, 0.01, unit="l/h")),
     ),
     Message(
         0x3A0,
         "Lights",
         "Body",
         100,
-        (Signal("brake_light", 0, 1), Signal("reverse_light", 2, 1), Signal("left", 8, 1), Signal("right", 9, 1)),
+        (_signal("brake_light", 0, 1), _signal("reverse_light", 2, 1), _signal("left", 8, 1), _signal("right", 9, 1)),
         length=4,
         on_change=True,
     ),
@@ -143,23 +139,13 @@ MESSAGES = (
         "Display",
         "Cluster",
         100,
-        (Signal("shown_speed", 0, 12, 0.1, unit="km/h"), Signal("odometer", 16, 24, 0.1, unit="km")),
+        (_signal("shown_speed", 0, 12, 0.1, unit="km/h"), _signal("odometer", 16, 24, 0.1, unit="km")),
     ),
-    Message(0x470, "Stalk", "Body", 0, (Signal("stalk", 0, 2),), length=2),
-    Message(0x510, "Doors", "Body", 500, (Signal("locked", 0, 1),), length=3, on_change=True),
-    Message(0x5E0, "Ambient", "Cluster", 1000, (Signal("outside", 0, 8, 0.5, -40, "degC"),), length=2),
+    Message(0x470, "Stalk", "Body", 0, (_signal("stalk", 0, 2),), length=2),
+    Message(0x510, "Doors", "Body", 500, (_signal("locked", 0, 1),), length=3, on_change=True),
+    Message(0x5E0, "Ambient", "Cluster", 1000, (_signal("outside", 0, 8, 0.5, -40, "degC"),), length=2),
 )
 
 
-def dbc_text() -> str:
-    lines = ['VERSION ""', "", "NS_ :", "", "BS_:", "", f"BU_: {' '.join(CLOCK_SKEW_PPM)}"]
-    for message in MESSAGES:
-        lines += ["", f"BO_ {message.id} {message.name}: {message.length} {message.ecu}"]
-        for signal in message.all_signals:
-            # A DBC gives a big-endian signal's highest bit.
-            place = f"{signal.start + 7 * signal.big_endian}|{signal.width}@{int(not signal.big_endian)}"
-            scaling = f'({signal.scale},{signal.offset}) [0|0] "{signal.unit}"'
-            lines.append(f" SG_ {signal.name} : {place}{'-' if signal.signed else '+'} {scaling} Vector__XXX")
-    lines += ["", 'BA_DEF_ BO_ "GenMsgCycleTime" INT 0 65535;', 'BA_DEF_DEF_ "GenMsgCycleTime" 0;']
-    lines += [f'BA_ "GenMsgCycleTime" BO_ {message.id} {message.period_ms};' for message in MESSAGES]
-    return "\n".join(lines) + "\n"
+def car_dbc() -> str:
+    return dbc.dbc_text(dbc.Message(m.id, m.name, m.length, m.ecu, m.all_signals, m.period_ms) for m in MESSAGES)

@@ -46,12 +46,8 @@ def message_requests(
 
 
 def _encode(message: Message, signals: Mapping[str, Array]) -> Array:
-    words = np.zeros(len(signals["speed"]), np.int64)
+    payload = np.zeros((len(signals["speed"]), 8), np.uint8)
     for signal in message.signals:
-        lowest = -(1 << signal.width - 1) if signal.signed else 0
-        raw = np.round((signals[signal.name] - signal.offset) / signal.scale).astype(np.int64)
-        raw = raw.clip(lowest, lowest + (1 << signal.width) - 1) & (1 << signal.width) - 1
-        if signal.big_endian:
-            raw = (raw << 64 - signal.width).byteswap()
-        words |= raw << signal.start
-    return words
+        raw = np.round((signals[signal.name] - signal.offset) / signal.scale)
+        signal.field.write(payload, raw.clip(*signal.field.limits))
+    return payload.view(np.int64)[:, 0]

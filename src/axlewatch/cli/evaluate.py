@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from axlewatch.cli.console import Seed, announce_compiling, notices, results
+
+evaluate = typer.Typer(help="Measure detectors on labelled data.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@evaluate.command()
+def detectors(
+    datasets: Annotated[
+        list[Path], typer.Argument(metavar="DATASET...", help="A public data set's folder, or labelled logs.")
+    ],
+    names: Annotated[
+        list[str] | None,
+        typer.Option("--detector", metavar="NAME", help="axlewatch, rules, isolation-forest or a plug-in; repeatable."),
+    ] = None,
+    baseline: Annotated[
+        list[Path] | None, typer.Option(metavar="LOG", help="Learn from this instead of splitting; repeatable.")
+    ] = None,
+    inject: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Also inject N attacks of each kind into each clean log.")
+    ] = 0,
+    seed: Seed = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Score detectors per attack, and count their false incidents."""
+    from importlib.util import find_spec
+
+    from axlewatch import api
+    from axlewatch.outputs.jsonl import json_lines
+    from axlewatch.outputs.text import evaluation_text
+
+    announce_compiling()
+    names = names or ["axlewatch", "rules", *["isolation-forest"] * bool(find_spec("sklearn"))]
+    result = api.evaluate(datasets, names, baseline=baseline or (), inject=inject, seed=seed)
+    notices(result.notices)
+    results(json_lines([result]).splitlines() if as_json else evaluation_text([vars(row) for row in result.rows]))

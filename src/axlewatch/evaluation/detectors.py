@@ -1,0 +1,116 @@
+"""Run any detector on a trial. None of them is given a label."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import entry_points
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from axlewatch.can.detector import Progress
+from axlewatch.can.frames import Frames, id_text
+from axlewatch.core.compiled import Array
+from axlewatch.core.errors import InputError
+from axlewatch.core.grouping import CLOSES_AFTER
+from axlewatch.core.units import to_seconds
+from axlewatch.evaluation.baselines import IsolationForest, PerIdRules
+from axlewatch.pipeline.learning import Capture, learn_captures
+from axlewatch.pipeline.scanning import scan_capture
+
+ENTRY_POINT_GROUP = "axlewatch.detectors"
+OURS = "axlewatch"
+_FITTED_SHARE = 0.8
+
+
+class FrameScorer(Protocol):
+    """What a third-party detector implements."""
+
+    def fit(self, captures: Sequence[Frames]) -> None:
+        """Learn from attack-free captures."""
+
+    def score(self, frames: Frames) -> Array:
+        """One number for each frame, higher for more suspect, from that frame and earlier ones only."""
+
+
+@dataclass(frozen=True)
+class Alarm:
+    start: float
+    end: float
+    detected_at: float
+    ids: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    scores: Array
+    flagged: Array
+    alarms: list[Alarm]
+    novelties: int = 0
+
+
+Judge: TypeAlias = Callable[[Frames], Judgement]
+Trainer: TypeAlias = Callable[[Sequence[Frames], bool], Judge]  # from attack-free captures, and whether they are timed
+
+
+def trainer_named(name: str) -> Trainer:
+    makers: dict[str, Callable[[], FrameScorer]] = {"rules": PerIdRules, "isolation-forest": IsolationForest}
+    plugins = entry_points(group=ENTRY_POINT_GROUP)
+    if name == OURS:
+        return _train_axlewatch
+    if name not in makers and name not in plugins.names:
+        raise InputError(f"no detector is called {name!r}; choose from {', '.join([OURS, *makers, *plugins.names])}")
+    make = makers.get(name) or plugins[name].load()
+    make()  # a missing library should fail now, not after the detectors ahead of this one
+    return thresholded(make)
+
+
+def thresholded(make: Callable[[], FrameScorer]) -> Trainer:
+    """Fit on four fifths of the baseline, and flag whatever scores above everything in the last fifth."""
+
+    def train(captures: Sequence[Frames], timed: bool) -> Judge:
+        scorer, splits = make(), [int(_FITTED_SHARE * len(frames)) for frames in captures]
+        scorer.fit([frames[:split] for frames, split in zip(captures, splits, strict=True)])
+        threshold = max(_scores(scorer, frames[split:]).max() for frames, split in zip(captures, splits, strict=True))
+
+        def judge(frames: Frames) -> Judgement:
+            scores = _scores(scorer, frames)
+            return Judgement(scores, scores > threshold, _alarms(frames[scores > threshold]))
+
+        return judge
+
+    return train
+
+
+def _scores(scorer: FrameScorer, frames: Frames) -> Array:
+    scores = np.asarray(scorer.score(frames), np.float64)
+    if scores.shape != (len(frames),) or np.isnan(scores).any():
+        raise InputError(f"{type(scorer).__name__}.score must return one number for each frame")
+    return scores
+
+
+def _alarms(flagged: Frames) -> list[Alarm]:
+    """Flags no further apart than the frames of one Axlewatch incident make one alarm."""
+    alarms, keys = [], flagged.keys
+    for rows in np.split(np.arange(len(flagged)), np.flatnonzero(abs(np.diff(flagged.time)) > CLOSES_AFTER) + 1):
+        if len(rows):
+            start, end = (to_seconds(time) for time in flagged.time[rows[[0, -1]]])
+            alarms.append(Alarm(start, end, start, tuple(map(id_text, np.unique(keys[rows]).tolist()))))
+    return alarms
+
+
+def _train_axlewatch(captures: Sequence[Frames], timed: bool) -> Judge:
+    model = learn_captures([Capture("the baseline", frames) for frames in captures], keep_all=not timed).model
+    if not timed:
+        streams = model.streams.copy()
+        for name in ("cyclic", "period", "patience", "clock_period"):
+            streams[name] = 0
+        model = replace(model, streams=streams)
+
+    def judge(frames: Frames) -> Judgement:
+        steps: list[Progress] = []
+        result = scan_capture("the test capture", [frames], model, lambda batch, progress: steps.append(progress))
+        flagged = np.isin(np.arange(len(frames)), np.concatenate([step.flagged for step in steps]))
+        alarms = [Alarm(found.start, found.end, found.detected_at, found.ids) for found in result.incidents]
+        return Judgement(np.concatenate([step.scores for step in steps]), flagged, alarms, len(result.novelties))
+
+    return judge
