@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import axlewatch
-from axlewatch.can.simulator import simulate
+from axlewatch.can.simulator import car_dbc, simulate
 from support import write_log
 
 settings.register_profile(
@@ -40,6 +40,12 @@ def model_file(model, tmp_path_factory):
 @pytest.fixture(scope="session")
 def drive_log(drive, tmp_path_factory):
     return write_log(drive, tmp_path_factory.mktemp("log") / "drive.log")
+
+
+@pytest.fixture(scope="session")
+def dbc_file(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("dbc") / "car.dbc").write_text(car_dbc())
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from axlewatch import Detector, Frames, InputError
+from axlewatch import Detector, Frames, InputError, inject, learn
 from axlewatch.can.frames import ERROR
 from axlewatch.can.simulator import CONTEXTS, Attack, simulate
 from support import copied, during, every, found, merged, scanned, sent, shifted
@@ -27,24 +27,33 @@ def eventful():
         sent(0x600, every(0.1, 26, 33), bytes(12)),
         replace(sent(0x55, every(0.03, 0, 35)), buses=("can0", "can1")),
     )
-    frames = merged(simulate(35, "town", attacks, seed=6).frames, *extras)
+    frames = simulate(60, "motorway", attacks, seed=6).frames
+    for style, start in (("freeze", 41), ("playback", 47), ("drift", 53)):
+        frames = inject(frames, attack=f"masquerade-{style}", start=start, duration=4, ids=[0x1B0]).frames
+    frames = merged(frames, *extras)
     frames.bus[frames.id == 0x55] = 1
     frames.payload[during(frames, 28, 29, [0x1A0]), 0] ^= 1
     frames = frames[~during(frames, 10, 10.4)]
-    frames.time[during(frames, 33)] -= 20 * 10**9
+    frames.time[during(frames, 59)] -= 20 * 10**9
     return frames
+
+
+@pytest.fixture(scope="module")
+def named_model(clean, dbc_file):
+    return learn(clean, dbc=dbc_file, bitrate=500_000).model
 
 
 @settings(max_examples=40)
 @given(st.data())
-def test_any_batching_gives_the_same_result(model, eventful, data):
+def test_any_batching_gives_the_same_result(named_model, eventful, data):
     cuts = data.draw(st.sets(st.integers(1, len(eventful) - 1), max_size=40))
     fine = data.draw(st.integers(1, len(eventful) - 400))
     edges = sorted({0, *cuts, *range(fine, fine + 400, data.draw(st.integers(1, 9))), len(eventful)})
     batches = [eventful[start:stop] for start, stop in pairwise(edges)]
     batches = [replace(b, payload=b.payload[:, :8].copy()) if b.length.max() <= 8 else b for b in batches]
-    whole, pieces = scanned(eventful, model), scanned(eventful, model, batches)
-    assert len(whole[0].incidents) >= 7
+    whole, pieces = scanned(eventful, named_model), scanned(eventful, named_model, batches)
+    reasons = {reason for incident in whole[0].incidents for reason in incident.evidence["reasons"]}
+    assert {"flood", "fuzzed-ids", "silent", "ecu-reset", "broken-checksum", "playback", "left-partners"} <= reasons
     assert pieces[0] == whole[0]
     assert np.array_equal(pieces[1], whole[1])
     assert np.array_equal(pieces[2], whole[2])
@@ -53,7 +62,7 @@ def test_any_batching_gives_the_same_result(model, eventful, data):
 @settings(max_examples=15)
 @given(st.floats(0.05, 0.95))
 def test_scores_and_detection_times_use_only_the_past(model, eventful, share):
-    count = int(share * len(eventful[~during(eventful, 33)]) * 0.9)
+    count = int(share * len(eventful) * 0.9)
     whole, _, scores = scanned(eventful, model)
     part, _, early_scores = scanned(eventful[:count], model)
     assert np.array_equal(early_scores, scores[:count])

@@ -31,8 +31,18 @@ def test_learn_then_scan(drive_log, tmp_path):
     assert all("kind" in json.loads(line) for line in (tmp_path / "new.jsonl").read_text().splitlines())
 
 
+def test_inject_then_evaluate(drive_log, dbc_file, tmp_path):
+    other = write_log(simulate(30, "town", seed=8).frames, tmp_path / "other.log")
+    options = ("--attack", "fabrication", "--id", "0x1A0", "--signal", "speed", "--dbc", dbc_file)
+    assert "fabrication on 0x1A0" in axlewatch("inject", other, "-o", tmp_path / "out.log", *options).stdout
+    command = ("evaluate", "detectors", tmp_path / "out.log", "--baseline", drive_log, "--detector", "axlewatch")
+    [row] = json.loads(axlewatch(*command, "--json").stdout)["rows"]
+    assert (row["episode_recall"], row["f1"] > 0.99) == (1, True)
+    assert "PR-AUC" in axlewatch(*command).stdout
+
+
 def test_inspect(drive_log):
-    assert "byte 7 CRC-8 0x1D" in axlewatch("inspect", drive_log).stdout
+    assert "byte 7 CRC-8 0x1D" in axlewatch("inspect", drive_log, "--signals").stdout
     [bus] = json.loads(axlewatch("inspect", drive_log, "--format", "json").stdout)["buses"]
     assert {row["id"]: row["period_ms"] for row in bus["ids"]}["0x1B0"] == pytest.approx(20, abs=0.01)
 
@@ -43,7 +53,8 @@ def test_the_demo_finds_its_attacks_and_nothing_else(tmp_path):
     assert axlewatch("demo", "-o", tmp_path).returncode == 0
     scan = axlewatch("scan", tmp_path / "demo-attacked.log", "-m", tmp_path / "demo-car.axle", "--format", "jsonl")
     incidents = [json.loads(line) for line in scan.stdout.splitlines()]
-    assert [(i["kind"], round(i["start"])) for i in incidents] == [(attack.kind, attack.start) for attack in ATTACKS]
+    assert [i["kind"] for i in incidents] == [attack.kind.removesuffix("-drift") for attack in ATTACKS]
+    assert [i["start"] for i in incidents] == pytest.approx([attack.start for attack in ATTACKS], abs=3)
 
 
 def test_bad_input_gets_one_line_and_status_two(drive, drive_log, model_file, tmp_path):

@@ -33,6 +33,10 @@ def _arbitrate(
     return sent
 
 
+def wire_time(frames: Frames, bitrate: int) -> Array:
+    return (seconds_on_bus(frames.flags, frames.length, bitrate) * _STUFFING * SECOND).astype(np.int64)
+
+
 def arbitrate(requests: Frames, mailbox: Array, bitrate: int) -> tuple[Array, Array]:
     """Which requests get onto the bus, in order, and when each frame ends.
 
@@ -40,7 +44,7 @@ def arbitrate(requests: Frames, mailbox: Array, bitrate: int) -> tuple[Array, Ar
     """
     by_time = np.argsort(requests.time, kind="stable")
     queue = requests[by_time]
-    duration = (seconds_on_bus(queue.flags, queue.length, bitrate) * _STUFFING * SECOND).astype(np.int64)
+    duration = wire_time(queue, bitrate)
     ids = queue.id.astype(np.int64)
     priority = np.where(queue.flags & EXTENDED, 2 * ids + 1, ids << 19)
     waiting, order, done = np.empty((3, len(queue)), np.int64)

@@ -12,7 +12,7 @@ WILD = 30.0  # no sender's payload changes like this from one frame to the next
 _UNRELATED, _FAULT, _NEW_BYTE, _EDIT, _CLEARLY = 45.0, 25.0, 4.0, 2.5, 20.0
 _MAX_STREAK = 8
 
-CULPRIT_FIELDS = "foe foe_until streak doubt"
+CULPRIT_FIELDS = "foe foe_until streak doubt moved"  # moved: bits that the sender has moved in this scan
 
 
 @helper
@@ -80,7 +80,7 @@ def choose_culprit(state: Record, stream: Record, costs: Array, frame: Record) -
 @helper
 def _oddity(state: Record, stream: Record, time: int, word: int, faulty: int) -> float:
     """The surprise of a frame on its own, which does not depend on having followed the right sender so far."""
-    new = (word ^ stream.resting[0]) & ~stream.moved[0] if stream.length <= 8 else 0
+    new = (word ^ stream.resting[0]) & ~(stream.moved[0] | state.moved) if stream.length <= 8 else 0
     return off_beat(state, stream, time, 2) + _FAULT * faulty + _NEW_BYTE * _bytes_touched(new)
 
 

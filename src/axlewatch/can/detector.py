@@ -18,6 +18,7 @@ from axlewatch.core.incident import Incident, Novelty
 from axlewatch.core.weighing import Scales
 
 _STEP_FRAMES = 16_384  # small enough that every check finds the frames still in the CPU's cache
+_THIN_SECONDS = 10
 _SAME_BUSES = np.arange(MAX_BUSES, dtype=np.uint8)
 
 
@@ -41,6 +42,7 @@ class Detector:
         self._usual = np.zeros((self.traffic.first_stranger + 1, len(REASONS)), np.float32)
         for column, reason in enumerate(REASONS):
             self._usual[:-1, column] = baseline.peaks.get(reason.name, 0)
+        self._usual *= 1 + _THIN_SECONDS / max(baseline.seconds, 2)  # a short baseline has not seen the worst
         self._scales = Scales(REASONS, self._usual, slot_count(baseline), MAX_BUSES, measuring)
         self._docket = Docket(REASONS, slot_count(baseline), MAX_BUSES)
         self._rows = np.empty(_STEP_FRAMES, FRAME)

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from axlewatch.core.compiled import Record, Table, helper
-from axlewatch.core.units import SECOND
+from axlewatch.core.units import MILLISECOND, SECOND
 
 NO_FRAME = -1
 HINT = 1e-4  # a weight that never adds up to proof, but lets a finding join an attack
 DETAILS = ("value", "observed", "expected", "partner")  # for the explanation; each reason has its own use for them
+_USUAL_REACH = 50 * MILLISECOND
 
 FINDING = np.dtype(
     [
         ("frame", "i8"),  # number of the frame to blame, or NO_FRAME
         ("time", "i8"),  # when it happened, which may be before it was found
         *((name, "i8") for name in DETAILS),
+        ("reach", "i8"),  # how long before and after the proof the subject's weaker findings are part of it
         ("at", "i4"),  # row of the batch at which it was found
         ("subject", "i4"),  # the stream or bus that the evidence is about
         ("key", "u4"),
@@ -76,6 +78,7 @@ class Reason:
     memory: int = 5 * SECOND  # evidence fades to 1/e in this time
     novelty: str = ""  # how to list findings that never add up to an incident; empty: do not list them
     joins: bool = False  # counts as proof while several IDs of the same bus are being injected
+    patient: bool = False  # its check reports frames with no weight at first, and decides about them later
     engulfs: bool = False  # sets off other checks by accident, so their findings belong to its incident
     yields: bool = False  # a car reacts like this to other attacks, so it counts only if it came first
 
@@ -86,6 +89,6 @@ def note(out: Table, count: int, at: int, frame: Record, reason: int, weight: fl
     finding = out[count]
     finding.frame, finding.time, finding.value = frame.number, frame.now, value
     finding.at, finding.subject, finding.key, finding.bus = at, frame.slot, frame.key, frame.bus
-    finding.weight, finding.reason = weight, reason
+    finding.weight, finding.reason, finding.reach = weight, reason, _USUAL_REACH
     finding.observed = finding.expected = finding.partner = 0
     return count + 1

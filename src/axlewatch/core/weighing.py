@@ -15,13 +15,14 @@ LOOK_BACK_FRAMES = 1 << 19
 
 PROOF = 0.999  # weights that add up to 1, less rounding
 _HEADROOM = 2  # where clean traffic gathers evidence too, proof needs this many times as much
+_NOTHING = 1e-3
 _WAITING_ROOM = 1 << 16
 _STAYS_PROVEN = 3 * SECOND
 _ATTACK_PAUSE = 5 * SECOND
 _REACTION_TIME = 150 * MILLISECOND
 _ATTACK_EDGE = 250 * MILLISECOND
 _FAMILIES = max(Family) + 1
-_INJECTION = int(Family.INJECTION)
+_INJECTION, _DIAGNOSTICS = int(Family.INJECTION), int(Family.DIAGNOSTICS)
 
 VERDICT = np.dtype(
     [
@@ -32,7 +33,7 @@ VERDICT = np.dtype(
     ],
     align=True,
 )
-RULE = np.dtype([(name, "i8") for name in ("memory", "family", "joins", "engulfs", "yields")])
+RULE = np.dtype([(name, "i8") for name in ("memory", "family", "joins", "patient", "engulfs", "yields")])
 _TRACK = np.dtype(
     [
         *((name, "f8") for name in ("level", "peak")),
@@ -42,7 +43,7 @@ _TRACK = np.dtype(
 _SUBJECT = np.dtype(
     [
         ("owner", "i8"),
-        ("proven_until", "i8", _FAMILIES),
+        ("proven_at", "i8", _FAMILIES),
         ("newest_waiting", "i8", _FAMILIES),
         ("blamed", "?"),
     ],
@@ -95,13 +96,13 @@ def _keep_waiting(finding: Record, shift: int, subject: Record, family: int, wai
 
 
 @helper
-def _accumulate(track: Record, finding: Record, now: int, shift: int, memory: int, limit: float) -> float:
+def _accumulate(track: Record, finding: Record, now: int, shift: int, rule: Record, limit: float) -> float:
     if track.count == 0:
         track.level, track.updated, track.first = 0.0, LONG_AGO, finding.time - shift
-    if now - track.updated > memory:
+    level = track.level * math.exp((track.updated - now) / rule.memory)
+    if now - track.updated > rule.memory or (level < _NOTHING and not rule.patient):
         track.since = finding.time
-    level = track.level * math.exp((track.updated - now) / memory) + finding.weight
-    track.level = min(max(level, 0.0), 2 * limit)  # capped, so that proof lapses soon after the attack
+    track.level = min(max(level + finding.weight, 0.0), 2 * limit)  # capped, so that proof lapses soon after the attack
     track.peak = max(track.peak, track.level)
     track.updated, track.last, track.value = now, finding.time - shift, finding.value
     track.count += 1
@@ -133,13 +134,13 @@ def _weigh(
         if finding.subject >= first_reused and subject.owner != owner:
             subject.owner, subject.blamed = owner, False
             for family in range(_FAMILIES):
-                subject.proven_until[family], subject.newest_waiting[family] = LONG_AGO, 0
+                subject.proven_at[family], subject.newest_waiting[family] = LONG_AGO, 0
             for reason in range(len(rules)):
                 tracks[finding.subject, reason].count = 0
         track = tracks[finding.subject, finding.reason]
         usual = peaks[min(finding.subject, first_reused), finding.reason]
         limit = np.inf if measuring else max(1.0, _HEADROOM * usual)
-        strength = _accumulate(track, finding, frame.now, frame.shift, rule.memory, limit)
+        strength = _accumulate(track, finding, frame.now, frame.shift, rule, limit)
         family, attack = rule.family, attacks[finding.bus]
         if measuring or family < 0 or (finding.frame == NO_FRAME and finding.weight <= 0):
             continue
@@ -149,10 +150,11 @@ def _weigh(
         in_attack = attack.broad and attack.start - _ATTACK_EDGE <= finding.time <= attack.last + _ATTACK_EDGE
         in_attack = in_attack and frame.now - attack.last < _ATTACK_PAUSE
         joins = rule.joins and in_attack and usual == 0 and finding.weight > 0
-        if proven:
-            subject.proven_until[family] = frame.now + _STAYS_PROVEN
-        # A finding that yields is only a suspicion until its own check says otherwise.
-        if proven or joins or (frame.now <= subject.proven_until[family] and not rule.yields):
+        if proven and not rule.yields:
+            subject.proven_at[family] = frame.now
+        # What the subject also does unprovoked belongs to the attack only while that is in full swing.
+        follows = frame.now - subject.proven_at[family] <= (finding.reach if usual else _STAYS_PROVEN)
+        if proven or joins or (follows and not rule.yields):
             count = _blame(finding, frame.shift, frame, stamps, out, count)
             subject.blamed, strength = True, max(strength, 1.0)
         else:
@@ -161,16 +163,16 @@ def _weigh(
             earlier, subject.newest_waiting[family] = subject.newest_waiting[family], 0
             while earlier > max(0, cursor.waiting - _WAITING_ROOM):
                 kept = waiting[earlier % _WAITING_ROOM]
-                if kept.time < track.since - rule.memory // 4:
+                if kept.time < track.since - finding.reach:
                     break
                 if kept.reason == finding.reason or not rules[kept.reason].yields:
                     count = _blame(kept, kept.shift, frame, stamps, out, count)
                 earlier = kept.previous
-            if family == _INJECTION:
+            if family != _DIAGNOSTICS:
                 if frame.now - attack.last > _ATTACK_PAUSE:
                     attack.start, attack.key, attack.broad, attack.overt = track.since, finding.key, False, False
                 attack.last, attack.overt = frame.now, attack.overt or not rule.yields
-                attack.broad |= finding.key != attack.key and not rule.yields
+                attack.broad |= finding.key != attack.key and family == _INJECTION and not rule.yields
         if finding.frame == frame.number:
             frame.score = max(frame.score, strength / (1 + strength))
     return count
@@ -187,7 +189,7 @@ class Scales:
         self._rules, self._peaks, self._measuring = rules_of(reasons), peaks, measuring
         self.tracks: Table = np.zeros((subjects, len(reasons)), _TRACK)
         self.subjects: Table = np.zeros(subjects, _SUBJECT)
-        self.subjects["owner"], self.subjects["proven_until"] = -1, LONG_AGO
+        self.subjects["owner"], self.subjects["proven_at"] = -1, LONG_AGO
         self._attacks = np.zeros(buses, _ATTACK)
         self._attacks["last"] = LONG_AGO
         self._waiting = np.zeros(_WAITING_ROOM, _WAITING)

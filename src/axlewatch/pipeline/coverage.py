@@ -85,7 +85,7 @@ def tolerated_behaviour(baseline: Baseline, old: Baseline | None) -> list[str]:
         reached = np.flatnonzero(baseline.peaks.get(reason.name, np.zeros(0)) >= PROOF)
         if len(reached) and reason.family != Family.NOVELTY:
             where = _some([id_text(keys[row]) if row < len(keys) else "the bus" for row in reached])
-            notes.append(f"{reason.name} on {where} was learned as normal; it now takes twice as much to alarm")
+            notes.append(f"{reason.name} on {where} was learned as normal; it now takes over twice as much to alarm")
     if old and len(keys) > len(old.streams):
         notes.append(f"added {_some([id_text(key) for key in keys[len(old.streams) :]])}")
     return notes

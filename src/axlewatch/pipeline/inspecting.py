@@ -115,7 +115,7 @@ def _summarise_id(baseline: Baseline, number: int) -> IdSummary:
     cyclic = bool(stream["cyclic"])
     signals = [_summarise_signal(baseline, index) for index in tables.of_stream(number)]
     used = {bit for index in tables.of_stream(number) for bit in tables.signal(index).field.bits}
-    for (byte, free), run in groupby(range(8 * stream["length"]), lambda bit: (bit // 8, bit not in used)):
+    for (byte, free), run in groupby(range(8 * int(stream["length"])), lambda bit: (bit // 8, bit not in used)):
         if free and not stream["dialogue"]:
             bits = list(run)
             value = int(Field(byte, bits[0] % 8, len(bits)).read(stream["resting"].view(np.uint8)[None])[0])

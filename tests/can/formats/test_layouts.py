@@ -49,7 +49,8 @@ def test_candump_dates_and_deltas(read):
 
 SAME_TWO_FRAMES = {
     "road": "Time,Id,Byte1,Byte2,Byte3,Label\n0.25,1A0,0A,FF,,Benign\n1.5,C4,01,02,03,Masquerade\n",
-    "daga": "timestamp,CAN_ID,DLC,PAYLOAD_HEX,PAYLOAD_BIN,ANOMALY\n2.5e-01,1A0,16,0AFF,0,False\n1.5,C4,24,010203,0,True\n",
+    "daga": "timestamp,CAN_ID,DLC,PAYLOAD_HEX,PAYLOAD_BIN,ANOMALY\n"
+    "2.5e-01,1A0,16,0AFF,0,False\n1.5,C4,24,010203,0,True\n",
     "hcrl": "0.25,01a0,2,0a,ff,R\n1.5,00c4,3,01,02,03,T\n",
     "survival": "0.25,01a0,2,0a ff,R\n1.5,00c4,3,01 02 03,T\n",
     "otids": "Timestamp: 0.25  ID: 01a0  000  DLC: 2  0a ff\nTimestamp: 1.5  ID: 00c4  000  DLC: 3  01 02 03\n",
@@ -58,10 +59,13 @@ SAME_TWO_FRAMES = {
     "forester": "timestamp,arbitration_id,data_field\n0.25,1A0,0AFF\n1.5,0C4,010203",
     "leaf": "ParserFlags\tCounter\tTime\tFlags\tCAN ID\tLen\tData\t\n"
     "1\t1\t250\t\t0x000001a0\t2\t0x0a ff \t\n1\t2\t1500\t\t0x000000c4\t3\t0x01 02 03 \t\n",
-    "trc": ";$FILEVERSION=1.1\n;\n  1)  250.0  Rx  01A0  2  0A FF\n  2)  260.0  Warng  FFFFFFFF  4  00 00 00 08  BUSHEAVY\n"
+    "trc": ";$FILEVERSION=1.1\n;\n  1)  250.0  Rx  01A0  2  0A FF\n"
+    "  2)  260.0  Warng  FFFFFFFF  4  00 00 00 08  BUSHEAVY\n"
     "  3)  1500.0  Rx  00C4  3  01 02 03\n",
-    "spreadsheet": '\ufeffMy drive\r\n;;\r\n"DATA";"Time (ms)";"ID"\r\n"0A FF";"250,0";"1a0"\r\n;;\r\n010203;1500;c4\r\n',
+    "spreadsheet": '\ufeffMy drive\r\n;;\r\n"DATA";"Time (ms)";"ID"\r\n'
+    '"0A FF";"250,0";"1a0"\r\n;;\r\n010203;1500;c4\r\n',
     "carriage returns": "(0.25) can0 1A0#0AFF\r(1.5) can0 0C4#010203\r",
+    "pandas": ",time,id,dlc,data\n0,0.25,1A0,2.0,0AFF\n1,1.5,C4,3.0,010203\n",
     "decimal bytes": "time,id,d0,d1,d2\n0.25,0x1A0,10,255\n1.5,0xC4,1,2,3\n",
 }
 
@@ -87,6 +91,7 @@ def test_ids_that_cannot_be_hex_are_decimal(read):
         ("\0\1\2\3" * 50, "binary"),
         ("Dear diary,\nit is 9 o'clock.\n", "not a CAN log.*line 2"),
         ("time,id,data\n", "no frame"),
+        ('time,id,data\n"1,673.5",123,00\n', "line 2 does not fit the header"),
         ("id,data\n123,00\n", "no time column"),
         ("time,id,data\n1000,123,00\n", "unknown unit"),
         ("  can0  123   [1]  00\n", "no timestamps"),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from axlewatch.can.arbitration import arbitrate
+from axlewatch.can.arbitration import arbitrate, wire_time
 from axlewatch.can.frames import Frames
 from axlewatch.can.load import seconds_on_bus
 from axlewatch.core.compiled import Array
@@ -30,7 +30,7 @@ def likely_bitrate(frames: Frames, j1939: bool) -> int:
 
 def merge_onto_wire(genuine: Frames, forged: Frames, bitrate: int, random: np.random.Generator) -> tuple[Frames, Array]:
     """One bus's frames with the forged among them, and which those are. Starved genuine frames are late or lost."""
-    busy = (seconds_on_bus(genuine.flags, genuine.length, bitrate) * SECOND).astype(np.int64)
+    busy = wire_time(genuine, bitrate)
     requests = replace(genuine, time=genuine.time - busy)
     # A logger that stamps frames in batches makes two of one ID look queued at once; both were on the wire.
     mailbox = genuine.keys.astype(np.int64)

@@ -73,7 +73,7 @@ def _explain(facts: Facts) -> str:
 CHECK = Check(
     "counter",
     "a rolling counter that stops counting",
-    (Reason("broken-counter", "counter", Family.INJECTION, _explain),),
+    (Reason("broken-counter", "counter", Family.INJECTION, _explain, patient=True),),
     _inspect,
     lambda baseline: (
         per_stream(

@@ -51,7 +51,7 @@ def _explain(facts: Facts) -> str:
 CHECK = Check(
     "flood",
     "an unknown or event-driven ID that takes over the bus",
-    (Reason("flood", "flood", Family.INJECTION, _explain, memory=50 * MILLISECOND, engulfs=True),),
+    (Reason("flood", "flood", Family.INJECTION, _explain, memory=50 * MILLISECOND, patient=True, engulfs=True),),
     _inspect,
     lambda baseline: (per_slot(baseline, integers("time number reported_at hurried_at")),),
 )

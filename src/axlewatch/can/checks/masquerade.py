@@ -10,8 +10,8 @@ DELIBERATION = 300 * MILLISECOND  # time for an upheaval to show itself
 SETTLING = 3 * SECOND  # after an upheaval, signals still fall to zero or "not available" one by one
 
 
-def masquerade(name: str, explain: Callable[[Facts], str], novelty: str = "") -> Reason:
-    return Reason(name, "masquerade", Family.INJECTION, explain, memory=SECOND, novelty=novelty, yields=True)
+def masquerade(name: str, explain: Callable[[Facts], str]) -> Reason:
+    return Reason(name, "masquerade", Family.INJECTION, explain, memory=SECOND, patient=True, yields=True)
 
 
 def signal_name(facts: Facts, index: int | None = None) -> str:

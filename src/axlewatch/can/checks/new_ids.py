@@ -116,6 +116,7 @@ CHECK = Check(
             "unknown-id",
             Family.INJECTION,
             lambda facts: f"{unfamiliar(facts)}, appeared alone in mid-drive and sent {_sent(facts)}",
+            patient=True,
         ),
         Reason(
             "random-payloads",
@@ -123,6 +124,7 @@ CHECK = Check(
             Family.INJECTION,
             lambda facts: f"{facts.name} is not in the baseline and sent random payloads: {_sent(facts)}",
             memory=10 * SECOND,
+            patient=True,
         ),
         Reason(
             "rare-id",

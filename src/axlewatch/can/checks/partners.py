@@ -31,12 +31,15 @@ _FASTEST = 4.0
 def _start(baseline: Baseline) -> tuple[Any, ...]:
     rows, pairs = baseline.signals.rows, baseline.signals.pairs
     fields = [
-        *integers("first_pair end_pair value time judged_at agreed parted_at suspect partner expected raw"),
+        *integers(
+            "first_pair end_pair value time judged_at agreed parted_at suspect partner expected raw backed noisy"
+        ),
         *((name, "f8") for name in ("speed", "excess", "anchor", "leap")),
     ]
     starts, entries = watchlist(baseline, np.isin(np.arange(len(rows)), pairs["signal"]), fields)
     entries["first_pair"] = np.searchsorted(pairs["signal"], entries["index"])
     entries["end_pair"] = np.searchsorted(pairs["signal"], entries["index"], "right")
+    entries["noisy"] = rows["noisy"][entries["index"]]
     entries["time"] = entries["judged_at"] = LONG_AGO
     return starts, entries, rows, pairs, np.searchsorted(entries["index"], pairs["partner"])
 
@@ -62,13 +65,13 @@ def _deviation(entry: Record, other: Record, signal: Record, pair: Record) -> fl
 
 @helper
 def _left_first(entry: Record, other: Record, pair: Record) -> bool:
-    """Between two: the one that leapt, or that stands dead still, or else the one that has moved further."""
+    """Between two: the one that leapt, that stands dead still, that stands alone, or that has moved further."""
     own, theirs = abs(entry.value - entry.anchor), abs(pair.slope * (other.value - other.anchor))
     if max(entry.leap, other.leap) > 2:
         return bool(entry.leap > other.leap)
-    if own == 0 or theirs == 0:
+    if (own == 0) != (theirs == 0) and entry.noisy and other.noisy:
         return bool(own == 0)
-    return bool(own > theirs)
+    return bool(other.backed if entry.backed != other.backed else own > theirs)
 
 
 @helper
@@ -88,6 +91,7 @@ def _judge(entry: Record, entries: Table, signals: Table, pairs: Table, places: 
             kin_against, kin_along = kin_against + (deviation > 1), kin_along + (deviation <= 1)
         elif stream != last_stream:
             against, along, last_stream = against + (deviation > 1), along + (deviation <= 1), stream
+    entry.backed = kin_along > 0
     if kin_along == 0:
         against += min(kin_against, 2)
     if against <= along:

@@ -111,6 +111,7 @@ def _judge(
         reason, weight = _REPEATED if reason == _HURRIED else reason, max(weight, 0.25 if _is_strict(stream) else 0.55)
     n = note(out, n, at, frame, reason, weight, 0)
     out[n - 1].frame, out[n - 1].time = state.suspect - 1, state.suspect_time
+    out[n - 1].reach += 2 * stream.period
     state.suspect = 0
     return n
 
@@ -196,6 +197,7 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
             answered = state.last == state.time2 and is_on_beat(state, stream, state.time2, 2)
             weight = 0.3 if answered else 0.1 if _is_strict(stream) else 0.02
             count = note(out, count, at, frame, _CONTRADICTED, weight, 0)
+            out[count - 1].reach += 2 * period
             state.foe = frame.word
         elif surplus:
             count = _contest(state, stream, costs, gap, at, frame, out, count)
@@ -207,6 +209,8 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
                 surprise = abs(now - state.grid - 3 * period - state.lag) / max(stream.jitter, 1)
                 surprise += step_cost(costs, state.word2, frame.word) if frame.word != state.word2 else 0.0
                 frame.score = _PROVISIONAL * surprise / (surprise + WILD)
+            if now >= state.crowded_until:
+                state.moved |= state.word0 ^ stream.resting[0]
             advance(state, stream, frame, now < state.foe_until)
             state.echoes = state.echoes if frame.word == state.word1 and 2 * gap < period else 0
         if now < state.foe_until and 5 * gap < 3 * period and state.foe in (frame.word, state.last_word):

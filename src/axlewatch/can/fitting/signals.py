@@ -17,6 +17,7 @@ from axlewatch.core.units import MILLISECOND, SECOND
 
 _SAMPLE_STEP = 100 * MILLISECOND
 _LEAST_STUDY = 8 * SECOND  # a shorter look at an ID says too little of how its signals move
+_UNSTUDIED_MARGIN = 20
 _MAX_PAIR_SAMPLES = 12_000
 _SLOWEST_RELATED = 250 * MILLISECOND
 
@@ -43,7 +44,7 @@ def fit_signals(
                 values = signal.field.read(usual.payload)
                 fit_behaviour(values, consecutive, row)
                 if not studied:
-                    row["step"] = row["longest_run"] = row["noisy"] = 0
+                    row["step"], row["longest_run"], row["noisy"] = _UNSTUDIED_MARGIN * row["step"], 0, False
                 if related:
                     real = fresh & ~np.isin(values[latest], row["placeholders"])
                     samples[len(rows)] = np.where(real, values[latest], np.nan)

@@ -13,7 +13,7 @@ from axlewatch.can.signals.field import MAX_WIDTH, Field
 from axlewatch.core.compiled import Array, kernel
 
 _SIZE_CLASSES = 2 * MAX_WIDTH + 2
-_CHANGE_COST = 0.1  # for each change of each field; it keeps noisy low bits with their number
+_CHANGE_COST = 0.3  # for each change of each field; it keeps noisy low bits with their number
 # Unrelated signals all change at start-up. So that this does not join them, a change's timing is never worth more.
 _MAX_TIMING_COST = 10.0
 _SMALL_STEP = 4
@@ -21,7 +21,7 @@ _SMALL_STEP = 4
 # Two classes of size to the octave, and the number of sizes in each.
 _LOWEST_OF_CLASS = np.array([0, 1, *(size for bit in range(1, MAX_WIDTH + 1) for size in (1 << bit, 3 << bit - 1))])
 _BITS_WITHIN_CLASS = np.log2(np.diff(_LOWEST_OF_CLASS, append=1 << MAX_WIDTH + 1)) + (_LOWEST_OF_CLASS > 0)
-_CLASS_OF_SMALL = (np.searchsorted(_LOWEST_OF_CLASS, np.arange(1 << 16), "right") - 1).astype(np.uint8)
+_CLASS_OF_SMALL = (np.searchsorted(_LOWEST_OF_CLASS, np.arange((1 << 16) + 1), "right") - 1).astype(np.uint8)
 
 
 def _shape_costs() -> Array:

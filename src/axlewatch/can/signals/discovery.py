@@ -13,7 +13,7 @@ from axlewatch.can.signals.multiplexer import find_multiplexer
 from axlewatch.core.compiled import Array, Record
 
 _SAMPLE_PAIRS = 2500
-_OWN_ORDER_SAVING = 0.04  # of its description, before an ID may differ in byte order from its bus
+_OWN_ORDER_SAVING = 100  # bits of description, before an ID may differ in byte order from its bus
 _MAX_ENUM_VALUES = 6
 
 
@@ -54,8 +54,8 @@ def draft_signals(trace: Trace, stream: Record, given: Sequence[Signal] = ()) ->
 
 def settle_byte_order(drafts: Sequence[Draft]) -> list[list[Signal]]:
     """Makers keep to one byte order, so the bus as a whole decides for IDs whose own evidence is weak."""
-    savings = np.array([(draft.costs[0] - draft.costs[1]) / max(*draft.costs, 1) for draft in drafts])
-    usual = int(savings.clip(-0.1, 0.1).sum() > 0)
+    savings = np.array([draft.costs[0] - draft.costs[1] for draft in drafts])
+    usual = int(savings.clip(-_OWN_ORDER_SAVING, _OWN_ORDER_SAVING).sum() > 0)
     orders = np.where(abs(savings) > _OWN_ORDER_SAVING, savings > 0, usual)
     return [_completed(draft.fixed, draft.cuts[order]) for draft, order in zip(drafts, orders.tolist(), strict=True)]
 
