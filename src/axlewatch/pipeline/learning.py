@@ -18,7 +18,7 @@ from axlewatch.pipeline.coverage import Coverage, coverage_of, dbc_fit, recordin
 from axlewatch.pipeline.identity import require_same_car
 from axlewatch.pipeline.screening import screen
 
-MAX_FRAMES = 60_000_000
+MAX_FRAMES = 50_000_000
 
 
 @dataclass(frozen=True)

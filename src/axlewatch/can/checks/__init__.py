@@ -28,7 +28,7 @@ from axlewatch.can.checks import (
 CHECKS = tuple(
     module.CHECK
     for module in (
-        *(length, checksum, surplus, counter, new_bits, upheaval, silence),
+        *(length, checksum, surplus, upheaval, counter, new_bits, silence),
         *(partners, jump, freeze, states, playback, clock_skew),
         *(diagnostics, j1939_commands, j1939_transport, address_claim, flood, fuzzing, new_ids, bus_errors),
     )

@@ -46,6 +46,8 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
         state.time = frame.now
         if frame.marks & FIRST or gap > max(SECOND, 4 * stream.period):
             state.good = state.breaks = 0  # a sender that starts up may hold its counter for a while
+        elif not follows and state.breaks <= _MAX_SLIP and frame.now - frame.upheaval < SECOND:
+            state.good = state.breaks = 0  # so may one that is going to sleep
         elif follows:
             state.good, state.breaks = state.good + 1, 0
         # With surplus frames about, the surplus check says whose fault it is.

@@ -20,15 +20,21 @@ _START = 2 * SECOND
 _PAUSE, _ABSENCE = 2 * SECOND, 5 * SECOND
 _STAYS_STEADY, _FRAMES_STEADY = 2 * SECOND, 10
 _STAYS_ERRATIC, _FRAMES_ERRATIC = 5 * SECOND, 30
+_MORE_OFTEN = 5
 _NEW, _LONE, _RANDOM, _FREQUENT = range(4)
 
 
 def _start(baseline: Baseline) -> tuple[Any, ...]:
     streams = baseline.streams
     buses = per_bus(integers("now started woke_at waker has_opaque"))
+    learned_for = max(baseline.seconds, 1.0) * SECOND
     buses["woke_at"] = LONG_AGO
     buses["has_opaque"] = np.bincount(streams["bus"], streams["opaque"].any(axis=1), MAX_BUSES) > 0
-    return per_slot(baseline, integers("last gap word appeared since run total steady alone random")), buses
+    return (
+        per_slot(baseline, integers("last gap word appeared since run total steady alone random")),
+        buses,
+        learned_for,
+    )
 
 
 @helper
@@ -48,7 +54,9 @@ def _is_scrambled(before: int, after: int, length: int) -> bool:
 
 
 @kernel
-def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: Table, buses: Table) -> int:
+def _inspect(
+    frames: Table, payload: Array, streams: Table, out: Table, states: Table, buses: Table, learned_for: float
+) -> int:
     count = 0
     for at in range(len(frames)):
         frame = frames[at]
@@ -85,7 +93,7 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
                 persists = stayed >= _STAYS_ERRATIC and state.run >= _FRAMES_ERRATIC
             count = note(out, count, at, frame, _LONE, 1.0 if persists else 0.0, 0)
         if known or frame.marks & NO_DATA:
-            if known and state.total > 2 * streams[frame.slot].frames:
+            if known and state.total > 2 + _MORE_OFTEN * streams[frame.slot].frames * now / learned_for:
                 count = note(out, count, at, frame, _FREQUENT, HINT, 0)
         elif frame.marks & FIRST:
             count = note(out, count, at, frame, _RANDOM, 0.0, 0)
