@@ -8,7 +8,7 @@ import statistics
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -143,7 +143,7 @@ def signals() -> None:
             found, true = ([[b for b in s.field.bits if b in moving] for s in side] for side in (ours, message.signals))
             true = [bits for bits in true if bits]
             named = set(chain.from_iterable(true))
-            joins = [{pair for bits in side for pair in zip(bits, bits[1:], strict=False)} for side in (found, true)]
+            joins = [{pair for bits in side for pair in pairwise(bits)} for side in (found, true)]
             neighbours = joins[0] | joins[1] | {(bit, bit + 1) for bit in named if bit % 8 < 7}
             neighbours = {pair for pair in neighbours if set(pair) <= named}
             cuts, true_cuts = neighbours - joins[0], neighbours - joins[1]

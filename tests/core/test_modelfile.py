@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from axlewatch import InputError, load_model, save_model
+from axlewatch.can.simulator import Attack, simulate
 from axlewatch.core.files import replacing
+from support import found
 
 
 def rewritten(source, target, name, content):
@@ -69,3 +72,12 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
         stream.write(b"new")
         raise KeyboardInterrupt
     assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("m", b"old")]
+
+
+def test_a_model_stored_in_format_1_still_opens_whole():
+    """The file holds a minute of the simulated car. It must never be regenerated."""
+    model = load_model(Path(__file__).parents[1] / "data" / "format-1.axle")
+    assert (len(model.streams), model.bitrate, set(model.context)) == (12, 500_000, {"speed", "braking", "steering"})
+    assert min(len(model.signals.pairs), len(model.fingerprints), len(model.nodes)) > 0
+    frames = simulate(30, "town", [Attack("fabrication", 10, 5, 0x1A0)], seed=22).frames
+    assert found(frames, model) == [("fabrication", "0x1A0")]

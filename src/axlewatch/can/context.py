@@ -10,7 +10,7 @@ from axlewatch.can.frames import MAX_BUSES, Frames
 from axlewatch.can.load import seconds_on_bus
 from axlewatch.can.signals.naming import KMH_PER_UNIT, ROLES
 from axlewatch.can.signals.tables import SIGNAL, is_among, read_signal
-from axlewatch.can.traffic import CROWDED, FAULTY, NO_DATA
+from axlewatch.can.traffic import DOUBTFUL
 from axlewatch.core.compiled import Array, Table, kernel
 from axlewatch.core.units import LONG_AGO, SECOND
 
@@ -41,7 +41,7 @@ def _follow(frames: Table, payload: Array, busy: Array, streams: Table, signals:
         state.now[frame.bus] = frame.now
         for role in range(len(signals)):
             signal = signals[role]
-            if signal.stream != frame.slot or frame.marks & (NO_DATA | FAULTY | CROWDED):
+            if signal.stream != frame.slot or frame.marks & DOUBTFUL:
                 continue
             raw = read_signal(signal, payload, at) if frame.length == streams[frame.slot].length else None
             if raw is not None and not is_among(signal.placeholders, raw):

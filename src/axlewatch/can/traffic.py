@@ -22,6 +22,7 @@ CROWDED = 64  # its stream has had surplus frames just now
 DIALOGUE = 128  # a diagnostic or network-management message
 SEGMENT = 256  # a valid piece of a long message; these may come back to back
 REJOINS = 512  # a signal in it has just come back to its partners
+DOUBTFUL = NO_DATA | FAULTY | CROWDED  # no source of signal values
 
 DEFAULT_GAP_LIMIT = 50 * MILLISECOND
 _REORDERING = 2 * MILLISECOND

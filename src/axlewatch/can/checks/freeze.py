@@ -10,17 +10,18 @@ import numpy as np
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.checks.check import RECENT, Check, integers, per_stream
 from axlewatch.can.checks.masquerade import DELIBERATION, SETTLING, amount, masquerade, signal_name
+from axlewatch.can.checks.recent import RECENT_FIELDS, note_recent, remember
 from axlewatch.can.signals.field import Kind
 from axlewatch.can.signals.tables import is_among, read_signal
-from axlewatch.can.signals.watchlist import is_readable, watchlist
+from axlewatch.can.signals.watchlist import is_interruption, is_readable, watchlist
 from axlewatch.core.compiled import Array, Record, Table, count_bits, helper, kernel
-from axlewatch.core.evidence import Facts, note
-from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND, counted, spoken
+from axlewatch.core.evidence import Facts
+from axlewatch.core.units import LONG_AGO, SECOND, counted, spoken
 
 _TIMES_LONGER, _FEWEST_FRAMES = 5, 16
 _LIVELY_RUN = 12  # frames; a signal that has paused for longer may pause for any time
 _LEAST_PACE = 1.6  # a last digit that flickers by one stops whenever the true value leaves the boundary
-_OTHERS_THAT_EXCUSE = 2
+_OTHERS_THAT_EXCUSE, _NOTICEABLE = 2, 0.6  # other IDs whose freeze is this far along
 _SIGNAL, _PAYLOAD = range(2)
 _RUN = integers("run longest history")  # history: a bit for each of the last 64 frames, set if it brought a change
 
@@ -34,8 +35,7 @@ def _start(baseline: Baseline) -> tuple[Any, ...]:
     starts, entries = watchlist(baseline, chosen, [*_RUN, *integers("value low high"), ("pace", "f8")])
     entries["low"], entries["high"] = rows["low"][entries["index"]], rows["high"][entries["index"]]
     entries["longest"] = np.where(lively, rows["longest_run"], 0)[entries["index"]]
-    recent = [("numbers", "i8", RECENT), ("times", "i8", RECENT)]
-    states = per_stream(baseline, [*_RUN, *integers("content count time blamed frozen_at"), *recent])
+    states = per_stream(baseline, [*_RUN, *integers("content time proven frozen_at"), *RECENT_FIELDS])
     states["longest"], states["time"], states["frozen_at"] = streams["longest_run"], LONG_AGO, LONG_AGO
     return starts, entries, rows, states
 
@@ -77,6 +77,41 @@ def _is_excused(frame: Record, since: int, streams: Table, states: Table) -> boo
     return bool(others >= _OTHERS_THAT_EXCUSE or frame.upheaval > since - SETTLING)
 
 
+@helper
+def _forget(state: Record, own: Table) -> None:
+    """Nothing counts as lively until it has been seen to move again."""
+    state.history = state.proven = 0
+    for place in range(len(own)):
+        own[place].history = 0
+
+
+@helper
+def _advance(entry: Record, signal: Record, value: int) -> None:
+    _count(entry, value != entry.value, entry.run > entry.longest > 0 and not _is_at_rest(entry, signal))
+    if value != entry.value:
+        entry.pace += (min(abs(value - entry.value), 8) - entry.pace) / 8
+        entry.value = value
+        if not is_among(signal.placeholders, value):
+            entry.low, entry.high = min(entry.low, value), max(entry.high, value)
+
+
+@helper
+def _most_overdue(state: Record, own: Table, signals: Table, period: int) -> tuple[float, int]:
+    """How overdue a change is, and of which signal; -1 for the payload as a whole, which is given twice as long."""
+    worst, culprit, whole, any_moved = 0.0, 0, _overdue(state, period) / 2, False
+    for place in range(len(own)):
+        entry = own[place]
+        overdue = _overdue(entry, period) if entry.pace >= _LEAST_PACE else 0.0
+        last_to_move = whole > 0 and entry.run < state.run + 8
+        if (overdue > worst or last_to_move) and _is_at_rest(entry, signals[entry.index]):
+            whole = 0.0 if last_to_move else whole
+            continue
+        any_moved |= last_to_move and entry.pace >= _LEAST_PACE
+        if overdue > worst:
+            worst, culprit = overdue, place
+    return (whole, -1) if any_moved and whole > worst else (worst, culprit)
+
+
 @kernel
 def _inspect(
     frames: Table,
@@ -93,62 +128,33 @@ def _inspect(
         frame = frames[at]
         if not is_readable(frame, streams, starts):
             continue
-        stream, state, now = streams[frame.slot], states[frame.slot], frame.now
-        period, content = stream.period, 0
+        stream, state, content = streams[frame.slot], states[frame.slot], 0
+        own = entries[starts[frame.slot] : starts[frame.slot + 1]]
         for index in range(words.shape[1] if stream.length > 8 else 1):
             content = content * 1_000_003 ^ words[at, index] & stream.content[index]
-        if now - state.time > 5 * period + 100 * MILLISECOND:
-            state.history = state.run = 0
-            for place in range(starts[frame.slot], starts[frame.slot + 1]):
-                entries[place].history = entries[place].run = 0
-        state.numbers[state.count % RECENT], state.times[state.count % RECENT] = frame.number, now
-        changed = content != state.content
-        state.content, state.time, state.count = content, now, state.count + 1
+        if is_interruption(frame.now - state.time, stream.period):
+            _forget(state, own)
+        remember(state, frame)
+        changed, state.content, state.time = content != state.content, content, frame.now
         _count(state, changed, True)
-        worst, culprit, reason, length = 0.0, 0, _SIGNAL, 0
-        whole, any_moved = _overdue(state, period) / 2, False
-        for place in range(starts[frame.slot], starts[frame.slot + 1]):
-            entry = entries[place]
-            signal = signals[entry.index]
-            value = read_signal(signal, payload, at) if changed else entry.value
-            if value != entry.value:
-                _count(entry, True, entry.run > entry.longest and not _is_at_rest(entry, signal))
-                entry.pace += (min(abs(value - entry.value), 8) - entry.pace) / 8
-                entry.value = value
-                if not is_among(signal.placeholders, value):
-                    entry.low, entry.high = min(entry.low, value), max(entry.high, value)
-                continue
-            entry.run += 1
-            overdue = _overdue(entry, period) if entry.pace >= _LEAST_PACE else 0.0
-            if whole and entry.run < state.run + 8:  # one of the last to move
-                any_moved, whole = any_moved or entry.pace >= _LEAST_PACE, 0.0 if _is_at_rest(entry, signal) else whole
-            if overdue > worst and not _is_at_rest(entry, signal):
-                worst, culprit, length = overdue, place, entry.run
-        if any_moved and whole > worst:
-            worst, reason, length = whole, _PAYLOAD, state.run
-        if worst == 0:
-            continue
-        since = now - length * period
-        if worst >= 0.6 and abs(state.frozen_at - since) > SECOND and state.blamed < state.count - 1:
+        for place in range(len(own)):
+            signal = signals[own[place].index]
+            _advance(own[place], signal, read_signal(signal, payload, at) if changed else own[place].value)
+        overdue, culprit = _most_overdue(state, own, signals, stream.period)
+        run = state.run if culprit < 0 else own[culprit].run
+        since = frame.now - run * stream.period
+        if overdue >= _NOTICEABLE and not state.proven:
             state.frozen_at = since
-        if worst < 1 and state.blamed < state.count - 1 and length < RECENT:
+        if overdue >= 1 and not state.proven and _is_excused(frame, since, streams, states):
+            _forget(state, own)
             continue
-        weight = 0.0
-        if worst >= 1:
-            state.frozen_at = since if abs(state.frozen_at - since) > SECOND else state.frozen_at
-            if worst < 1 + 1.01 * worst / length and _is_excused(frame, since, streams, states):
-                state.history = 0
-                for place in range(starts[frame.slot], starts[frame.slot + 1]):
-                    entries[place].history = 0
-                continue
-            weight = 1.0
-        # The run's first frame was the last genuine one.
-        for past in range(max(state.blamed, state.count - min(length - 1, RECENT)), state.count):
-            count = note(out, count, at, frame, reason, weight if past == state.count - 1 else 0.0, 0)
-            finding = out[count - 1]
-            finding.frame, finding.time = state.numbers[past % RECENT], state.times[past % RECENT]
-            finding.value, finding.observed = entries[culprit].index, entries[culprit].value
-        state.blamed = state.count
+        state.proven = overdue >= 1
+        if state.proven or (overdue > 0 and run >= RECENT):  # report the frames before they are forgotten
+            # The run's first frame was the last genuine one.
+            count = note_recent(
+                state, run - 1, _PAYLOAD if culprit < 0 else _SIGNAL, state.proven, at, frame, out, count
+            )
+            out[count - 1].value, out[count - 1].observed = own[max(culprit, 0)].index, own[max(culprit, 0)].value
     return count
 
 

@@ -7,11 +7,11 @@ from axlewatch.can.checks.check import Check, integers, per_stream
 from axlewatch.can.checks.masquerade import DELIBERATION, SETTLING, amount, masquerade, signal_name
 from axlewatch.can.signals.field import Kind
 from axlewatch.can.signals.tables import is_among, is_round, nearest_step, read_signal
-from axlewatch.can.signals.watchlist import is_readable, watchlist
+from axlewatch.can.signals.watchlist import is_interruption, is_readable, watchlist
 from axlewatch.can.traffic import REJOINS
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel
 from axlewatch.core.evidence import Facts, note
-from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
+from axlewatch.core.units import LONG_AGO, SECOND
 
 _LEAP, _IMPOSSIBLE = 5, 24  # times the largest step so far
 _WELL_KNOWN_CHANGES = 2000
@@ -94,7 +94,7 @@ def _inspect(
             continue
         state, period, now = states[frame.slot], streams[frame.slot].period, frame.now
         gap, state.time = now - state.time, now
-        interrupted = gap > 5 * period + 100 * MILLISECOND
+        interrupted = is_interruption(gap, period)
         state.since = now if interrupted else state.since
         if frame.word == state.word and frame.length <= 8 and not (state.leaping or interrupted):
             continue

@@ -1,6 +1,6 @@
 """A stretch of payloads is played back. Sensor noise never repeats itself, so a long exact match is a recording.
 
-Every few frames, a hash of a noisy ID's last 16 payloads is looked up among those of the baseline and of this scan.
+Every few changes of a noisy ID, a hash of its last 16 is looked up among those of the baseline and of this scan.
 Each is kept with a hash of its circumstances: if they match too, or if many IDs repeat, the log itself is a copy.
 """
 
@@ -11,16 +11,16 @@ import numpy as np
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.checks.check import Check, integers, per_bus, per_stream
 from axlewatch.can.checks.masquerade import masquerade
-from axlewatch.can.traffic import CROWDED, FAULTY, NO_DATA
-from axlewatch.core.compiled import Array, Record, Table, count_bits, helper, kernel, signed
-from axlewatch.core.evidence import Facts, note
+from axlewatch.can.checks.recent import RECENT_FIELDS, note_recent, remember
+from axlewatch.can.traffic import DOUBTFUL
+from axlewatch.core.compiled import Array, Record, Table, helper, kernel, signed
+from axlewatch.core.evidence import Facts
 from axlewatch.core.units import LONG_AGO, MICROSECOND, SECOND, spoken
 
 MEMORY = 1 << 19  # fingerprints; a new one replaces whichever has its place
-_WINDOW = 16
-_LEAST_CHANGES = 10  # of noisy signals, in a window that is worth a fingerprint
-_LONGEST_LOOP = 256
+_WINDOW = 16  # changes
 _CHANGES_TO_PROVE = 72  # beyond the first window; long enough for a loop to come round and be recognised
+_LONGEST_LOOP = 256
 _MIX = -0x61C8864680B583EB
 
 
@@ -33,16 +33,8 @@ def remembered(state: tuple[Any, ...]) -> Array:
 def _start(baseline: Baseline) -> tuple[Any, ...]:
     memory = np.zeros(MEMORY, np.int64)
     memory[baseline.fingerprints >> 16 & MEMORY - 1] = baseline.fingerprints
-    recent = [("numbers", "i8", _WINDOW), ("times", "i8", _WINDOW)]
-    states = per_stream(
-        baseline,
-        [
-            *integers(
-                "watched hash noise older changes count matched blamed seen_at landmark landmark_at looping_until"
-            ),
-            *recent,
-        ],
-    )
+    fields = "watched hash noise older held changes changed_at matched seen_at landmark landmark_at looping_until"
+    states = per_stream(baseline, [*integers(fields), *RECENT_FIELDS])
     states["watched"] = baseline.streams["noise"].any(axis=1) & baseline.streams["cyclic"]
     states["seen_at"] = LONG_AGO
     return states, per_bus(integers("hash")), memory
@@ -65,11 +57,26 @@ def _is_widespread(frame: Record, streams: Table, states: Table) -> bool:
 @helper
 def _loops(state: Record) -> bool:
     """With its sensor at rest, a payload can still go round with a counter that was not recognised."""
-    if state.hash == state.landmark or state.count < state.looping_until:
-        state.looping_until = state.count + _LONGEST_LOOP
-    elif state.matched == 0 or state.count - state.landmark_at > _LONGEST_LOOP:
-        state.landmark, state.landmark_at = state.hash, state.count
-    return bool(state.count < state.looping_until)
+    if state.hash == state.landmark or state.changes < state.looping_until:
+        state.looping_until = state.changes + _LONGEST_LOOP
+    elif state.matched == 0 or state.changes - state.landmark_at > _LONGEST_LOOP:
+        state.landmark, state.landmark_at = state.hash, state.changes
+    return bool(state.changes < state.looping_until)
+
+
+@helper
+def _is_played_back(frame: Record, bus: Record, streams: Table, states: Table, memory: Array) -> bool:
+    state = states[frame.slot]
+    gap = (frame.now - state.changed_at + MICROSECOND // 2) // MICROSECOND
+    fingerprint = _mixed(state.hash) & ~0xFFFF | _mixed(bus.hash) & 0xFF00 | _mixed(gap) & 0xFF
+    place = fingerprint >> 16 & MEMORY - 1
+    differs = memory[place] ^ fingerprint
+    if differs >> 16:
+        memory[place] = fingerprint
+        return False
+    state.seen_at = frame.now
+    copied = differs & 0xFF00 == 0 or (differs & 0xFF == 0 and gap % 100 != 0)  # a coarse clock often agrees by chance
+    return not (copied or _loops(state) or _is_widespread(frame, streams, states))
 
 
 @kernel
@@ -81,40 +88,28 @@ def _inspect(
         frame = frames[at]
         bus = buses[frame.bus]
         bus.hash = (bus.hash << 8) + (frame.word * _MIX >> 32) + frame.key
-        if frame.slot >= len(streams) or not states[frame.slot].watched or frame.marks & (NO_DATA | FAULTY | CROWDED):
+        if frame.slot >= len(streams) or not states[frame.slot].watched or frame.marks & DOUBTFUL:
             continue
         stream, state = streams[frame.slot], states[frame.slot]
         content, noise = signed(frame.bus) << 32 | frame.key, 0
         for index in range(words.shape[1] if frame.length > 8 else 1):
             content = content * _MIX + (words[at, index] & stream.content[index])
             noise = noise * _MIX + (words[at, index] & stream.noise[index])
-        # Flickering between two values is too easy to repeat by chance.
-        changed = noise != state.noise and noise != state.older
-        if noise != state.noise:
-            state.older, state.noise = state.noise, noise
-        state.hash = (state.hash << 64 // _WINDOW) + _mixed(content)
-        state.changes = state.changes << 1 & 0xFFFF | changed
-        span = frame.now - state.times[state.count % _WINDOW]
-        state.numbers[state.count % _WINDOW], state.times[state.count % _WINDOW] = frame.number, frame.now
-        state.count += 1
-        if changed and state.hash & 0x30 == 0 and count_bits(state.changes) >= _LEAST_CHANGES:
-            fingerprint = _mixed(state.hash) & ~0xFFFF | _mixed(bus.hash) & 0xFF00 | _mixed(span // MICROSECOND) & 0xFF
-            known = memory[fingerprint >> 16 & MEMORY - 1]
-            seen = known >> 16 == fingerprint >> 16
-            exact_time = (known ^ fingerprint) & 0xFF == 0 and (span + 500) // MICROSECOND % 100 != 0
-            copied = exact_time or (known ^ fingerprint) & 0xFF00 == 0
-            if seen and not copied and not _loops(state) and not _is_widespread(frame, streams, states):
-                state.matched = max(state.matched, 1)
-            else:
-                memory[fingerprint >> 16 & MEMORY - 1], state.matched = fingerprint, 0
-            state.seen_at = frame.now if seen else state.seen_at
-            proven = state.matched > _CHANGES_TO_PROVE
-            # Frames are blamed only once a fingerprint has covered them.
-            for past in range(max(state.blamed, state.count - _WINDOW), state.count if state.matched else 0):
-                count = note(out, count, at, frame, 0, 1.0 if proven and past == state.count - 1 else 0.0, 0)
-                out[count - 1].frame, out[count - 1].time = state.numbers[past % _WINDOW], state.times[past % _WINDOW]
-                state.blamed = state.count
-        state.matched += state.matched > 0 and changed
+        remember(state, frame)
+        state.held += 1
+        if noise == state.noise:
+            continue
+        flickers, state.older, state.noise = noise == state.older, state.noise, noise
+        if flickers:  # between two values, which is too easy to repeat by chance
+            continue
+        state.hash = (state.hash << 64 // _WINDOW) + _mixed(content + state.held * _MIX)
+        state.changes, state.matched, state.held = state.changes + 1, state.matched + (state.matched > 0), 0
+        if state.hash & 0x30 == 0 and state.changes >= _WINDOW:
+            state.matched = max(state.matched, 1) if _is_played_back(frame, bus, streams, states, memory) else 0
+            if state.matched:
+                back = _WINDOW if state.matched == 1 else state.count
+                count = note_recent(state, back, 0, state.matched > _CHANGES_TO_PROVE, at, frame, out, count)
+        state.changed_at = frame.now
     return count
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.checks.check import Check, integers, per_bus, per_stream
-from axlewatch.can.traffic import CROWDED, FAULTY, FIRST, NO_DATA
+from axlewatch.can.traffic import DOUBTFUL, FIRST
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel
 from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
 
@@ -42,7 +42,7 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
     for at in range(len(frames)):
         frame = frames[at]
         now, bus = frame.now, buses[frame.bus]
-        if frame.slot < len(streams) and not frame.marks & (NO_DATA | FAULTY | CROWDED):
+        if frame.slot < len(streams) and not frame.marks & DOUBTFUL:
             state = states[frame.slot]
             flips = 0 if frame.marks & FIRST else (words[at, 0] ^ state.word) & state.calm
             period = streams[frame.slot].period

@@ -50,7 +50,7 @@ def _is_unpredictable(values: Array, moves: Array) -> bool:
     order = np.lexsort((steps[1:-1], steps[:-2]))
     same_past = (np.diff(steps[:-2][order]) == 0) & (np.diff(steps[1:-1][order]) == 0)
     differs = np.diff(steps[2:][order])[same_past] != 0
-    return bool(differs.sum() >= 5 and differs.mean() > 0.3)
+    return bool(differs.sum() >= 5 and differs.mean() > 0.45)
 
 
 def longest_run(starts: Array, frames: int) -> int:

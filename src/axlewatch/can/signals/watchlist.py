@@ -6,8 +6,9 @@ import numpy as np
 
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.signals.field import EVERY_PAGE
-from axlewatch.can.traffic import CROWDED, FAULTY, NO_DATA
+from axlewatch.can.traffic import DOUBTFUL
 from axlewatch.core.compiled import Array, Record, Table, helper
+from axlewatch.core.units import MILLISECOND
 
 
 def watchlist(baseline: Baseline, chosen: Array, fields: list[Any]) -> tuple[Array, Table]:
@@ -20,8 +21,14 @@ def watchlist(baseline: Baseline, chosen: Array, fields: list[Any]) -> tuple[Arr
 
 
 @helper
+def is_interruption(gap: int, period: int) -> bool:
+    """After such a gap, a signal's last value says nothing about its next."""
+    return gap > 5 * period + 100 * MILLISECOND
+
+
+@helper
 def is_readable(frame: Record, streams: Table, starts: Array) -> bool:
     """Frames that other checks have doubts about would only make signals look wrong as well."""
     if frame.slot >= len(streams) or starts[frame.slot] == starts[frame.slot + 1]:
         return False
-    return bool(frame.length == streams[frame.slot].length and not frame.marks & (NO_DATA | FAULTY | CROWDED))
+    return bool(frame.length == streams[frame.slot].length and not frame.marks & DOUBTFUL)
