@@ -59,6 +59,15 @@ def test_labels_are_found_in_each_layout(attacked, drive_log, tmp_path, layout):
     assert clean.false_per_hour_bound == pytest.approx(2.996 * 3600 / 16, rel=0.01)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_broken_line_cannot_make_labels_slip(attacked, drive_log, tmp_path, layout):
+    write_table(path := tmp_path / "a.csv", attacked, *LAYOUTS[layout])
+    lines = path.read_text().splitlines()
+    path.write_text("\n".join([*lines[:9000], "garbage", *lines[9000:], ""]))
+    with pytest.raises(InputError, match="labels would slip"):
+        axlewatch.evaluate(path, ["rules"], baseline=[drive_log])
+
+
 def test_roads_published_layout(attacked, drive, tmp_path):
     for folder, name, frames in (("ambient", "ambient_drive", drive), ("attacks", "wheel_attack_1", attacked.frames)):
         (tmp_path / folder).mkdir()

@@ -42,7 +42,8 @@ def _from_column(path: Path, count: int) -> Array | None:
     lines = [line for line in text.splitlines() if line.strip(',;|\t "')]
     header, rows = lines[: max(0, len(lines) - count)], lines[-count:]
     separator = max(",;\t|", key=rows[0].count)
-    names = [name.strip(' "').lower() for name in header[-1].split(separator)] if header else []
+    titles = [[name.strip(' "').lower() for name in line.split(separator)] for line in header]
+    names = next((names for names in titles if not set(names).isdisjoint(_LABEL_COLUMNS)), [])
     if column := next((name for name in _LABEL_COLUMNS if name in names), None):
         cells = [row[names.index(column) :][:1] for row in csv.reader(rows, delimiter=separator)]
     elif rows[0].lstrip().startswith("(") and "#" in rows[0]:  # CrySyS: the first word after the frame
@@ -52,7 +53,8 @@ def _from_column(path: Path, count: int) -> Array | None:
     else:
         return None
     labels = np.array(["".join(cell).strip().lower() not in _BENIGN for cell in cells])
-    if len(labels) != count or (labels.any() and any(re.match(r'[\s("]*\d+[.,]\d', line) for line in header)):
+    left_over = titles[-1] is not names if column else any(re.match(r'[\s("]*\d+[.,]\d', line) for line in header)
+    if len(labels) != count or (left_over and labels.any()):
         raise InputError(f"{path}: its lines do not match the {count:,} frames one to one, so labels would slip")
     return labels if labels.any() or column else None
 

@@ -66,6 +66,7 @@ SAME_TWO_FRAMES = {
     '"0A FF";"250,0";"1a0"\r\n;;\r\n010203;1500;c4\r\n',
     "carriage returns": "(0.25) can0 1A0#0AFF\r(1.5) can0 0C4#010203\r",
     "pandas": ",time,id,dlc,data\n0,0.25,1A0,2.0,0AFF\n1,1.5,C4,3.0,010203\n",
+    "columns reordered": "B3,B1,B2,ID,Time,DLC\n00,0A,FF,1A0,0.25,2\n03,01,02,C4,1.5,3\n",
     "decimal bytes": "time,id,d0,d1,d2\n0.25,0x1A0,10,255\n1.5,0xC4,1,2,3\n",
 }
 

@@ -38,6 +38,7 @@ from axlewatch.can.formats.tokens import (
 )
 from axlewatch.can.frames import (
     BIT_RATE_SWITCH,
+    CLASSIC_BYTES,
     ERROR,
     ERROR_PASSIVE,
     EXTENDED,
@@ -47,7 +48,7 @@ from axlewatch.can.frames import (
     MAX_EXTENDED_ID,
     REMOTE,
 )
-from axlewatch.core.compiled import Array, Record, helper
+from axlewatch.core.compiled import Array, Record, helper, signed
 
 _ONE, _LOWER_R, _LOWER_T, _LOWER_Y = b"1rty"
 _UNSTATED = -1
@@ -135,7 +136,7 @@ def _read_payload(text: Array, at: int, end: int, role: int, base: int, payload:
 @helper
 def parse_columns_line(text: Array, at: int, syntax: Record, line: Record, payload: Array, row: int) -> tuple[int, int]:
     """Columns without a role, labels among them, are left unread."""
-    stated, filled, column, first, exhausted = _UNSTATED, 0, 0, True, False
+    stated, filled, cells, column, first, exhausted = _UNSTATED, 0, 0, 0, True, False
     while column < syntax.columns:
         role = syntax.roles[column]
         if role == BYTES and (filled >= stated or line.flags & REMOTE):
@@ -179,9 +180,15 @@ def parse_columns_line(text: Array, at: int, syntax: Record, line: Record, paylo
                 stated = LENGTH_OF_CODE[stated]
         elif role == BYTES and char == _LOWER_R and end - start == 3:  # RTR
             line.flags |= REMOTE
-        elif role != BYTE or stated == _UNSTATED or filled < stated:
+        elif role == BYTE:
+            place = signed(syntax.places[column - 1])
+            if start < end and (stated == _UNSTATED or place < stated):
+                if _read_payload(text, start, end, role, syntax.byte_base, payload, row, place) < 0:
+                    return BROKEN, at
+                cells, filled = cells + 1, max(filled, place + 1)
+        else:
             filled = _read_payload(text, start, end, role, syntax.byte_base, payload, row, filled)
-            if filled < 0 or (role == BYTES and start == end) or (exhausted and role != BYTE and stated != 0):
+            if filled < 0 or (role == BYTES and start == end) or (exhausted and stated != 0):
                 return BROKEN, at
     if line.flags & ERROR:
         line.id, line.flags, line.length = _BUS_ERROR_CLASS, ERROR, 0
@@ -189,6 +196,11 @@ def parse_columns_line(text: Array, at: int, syntax: Record, line: Record, paylo
     if line.flags & REMOTE:
         line.length = min(max(stated, 0), 8)
         return FRAME, at
+    if 0 < cells < filled:  # an empty cell among the bytes
+        return BROKEN, at
+    while cells and 0 <= stated < filled <= CLASSIC_BYTES:  # padding, in a table that gives the length last
+        filled -= 1
+        payload[row, filled] = 0
     # The length column holds bytes, bits or the four-bit code, depending on who wrote the file.
     agrees = stated == filled or stated == 8 * filled > 8 or (0 <= stated < 16 and LENGTH_OF_CODE[stated] == filled)
     if filled > FD_BYTES or not (agrees or stated == _UNSTATED):

@@ -19,6 +19,7 @@ MAX_COLUMNS = 128
 _SYNTAX = np.dtype(
     [
         ("roles", "u1", MAX_COLUMNS),
+        ("places", "u1", MAX_COLUMNS),
         ("columns", "i8"),
         ("separator", "i8"),
         ("time_unit", "i8"),
@@ -34,6 +35,7 @@ class Layout:
     name: str
     roles: tuple[int, ...] = ()  # none: the lines are candump's
     separator: str = WHITESPACE
+    places: tuple[int, ...] = ()  # for each BYTE column, which byte of the payload it is
     header_lines: int = 0
     time_unit: int = SECONDS
     time_origin: int = 0
@@ -43,6 +45,6 @@ class Layout:
     long_ids_are_extended: bool = False
 
     def syntax(self) -> Table:
-        roles = np.pad(self.roles, (0, MAX_COLUMNS - len(self.roles)))
+        roles, places = (np.pad(values, (0, MAX_COLUMNS - len(values))) for values in (self.roles, self.places))
         options = (ord(self.separator), self.time_unit, self.id_base, self.byte_base, self.long_ids_are_extended)
-        return np.array([(roles, len(self.roles), *options)], _SYNTAX)
+        return np.array([(roles, places, len(self.roles), *options)], _SYNTAX)

@@ -58,6 +58,7 @@ def layouts(head: Sequence[str]) -> Iterator[Layout]:
                     "table",
                     roles,
                     separator,
+                    _byte_places(names, roles),
                     header_lines=number,
                     time_unit=_time_unit(names, roles.index(TIME), rows),
                     id_base=_id_base(_column(rows, roles.index(ID))),
@@ -77,6 +78,12 @@ def _roles(names: Sequence[str]) -> tuple[int, ...]:
     while roles and roles[-1] == SKIP:
         roles.pop()
     return tuple(roles)
+
+
+def _byte_places(names: Sequence[str], roles: Sequence[int]) -> tuple[int, ...]:
+    numbers = [int(re.sub(r"\D", "", name)) if role == BYTE else 0 for name, role in zip(names, roles, strict=False)]
+    first = min((number for number, role in zip(numbers, roles, strict=True) if role == BYTE), default=0)
+    return tuple(max(number - first, 0) for number in numbers)
 
 
 def _column(rows: Sequence[Sequence[str]], index: int) -> list[str]:
