@@ -1,0 +1,23 @@
+import re
+from pathlib import Path
+
+from axlewatch.can.checks import CHECKS
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python-api.md").read_text(), re.DOTALL):
+        exec(example, {})
+    assert capsys.readouterr().out.count("arrived 150 times a second") == 2
+
+
+def test_every_check_is_described():
+    page = (ROOT / "docs/detection.md").read_text()
+    assert [check.name for check in CHECKS if f"| {check.name} |" not in page and f"`{check.name}`" not in page] == []
+
+
+def test_ci_runs_the_readmes_test_command():
+    [command] = re.findall(r"^    (.*pytest)$", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert command in (ROOT / ".ci/run").read_text()
