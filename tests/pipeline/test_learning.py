@@ -29,6 +29,11 @@ def test_an_attack_in_the_baseline_is_excluded_reported_and_still_found(model, a
     assert [kind for kind, *_ in found(simulate(60, attacks=[attack], seed=4).frames, learned.model)] == [attack.kind]
 
 
+def test_an_attack_that_recurs_in_the_baseline_is_no_habit():
+    attacks = [Attack("fabrication", start, 2, 0x1B0, b"\x77" * 8) for start in (10, 20, 30, 40)]
+    assert len(axlewatch.learn(simulate(60, attacks=attacks, seed=3).frames).excluded) == 4
+
+
 def test_keep_all_learns_what_would_be_excluded():
     learned = axlewatch.learn(simulate(30, attacks=POISON[:1]).frames, keep_all=True)
     assert learned.excluded == []

@@ -95,11 +95,10 @@ def recording_advice(baseline: Baseline, coverage: Coverage, captures: Sequence[
     advice = []
     if round(baseline.seconds / 60) < _GOOD_MINUTES:
         advice.append(f"Record {_GOOD_MINUTES} minutes or more, with town and motorway driving, reversing and parking.")
-    if coverage.still > 0.4 * coverage.ids or coverage.unproven_checksums > coverage.checksums / 2:
-        advice.append(
-            f"{counted(coverage.still, 'ID')} never changed and {counted(coverage.unproven_checksums, 'checksum')} "
-            "could not be proved. Record while driving and using the lights, doors and switches."
-        )
+    if coverage.still > 0.4 * coverage.ids:
+        advice.append(f"{counted(coverage.still, 'ID')} never changed. Record while using lights, doors and switches.")
+    if coverage.unproven_checksums > coverage.checksums / 2:
+        advice.append(f"{counted(coverage.unproven_checksums, 'checksum')} could not be proved. Record while driving.")
     if coverage.rare:
         advice.append(f"{counted(coverage.rare, 'ID')} came too seldom to learn a rhythm. Record for longer.")
     if late := _late_ids(captures):

@@ -114,6 +114,8 @@ def _measured(baseline: Baseline, parts: Sequence[Frames]) -> Baseline:
 def _why_nothing_was_learned(captures: Sequence[Capture], parts: Sequence[Frames], excluded: list[Incident]) -> str:
     name = captures[0].name if len(captures) == 1 else f"{len(captures)} captures"
     if excluded:
-        return f"{name}: nothing attack-free is left to learn from: {excluded[0].explanation}"
+        return (
+            f"{name}: nothing attack-free is left to learn from (--keep-all overrules this): {excluded[0].explanation}"
+        )
     frames = sum(map(len, parts))
     return f"{name}: no ID repeats on a cycle in these {frames:,} frames; record at least a few seconds"

@@ -21,6 +21,7 @@ _UNLAWFUL = {
     **dict.fromkeys(("broken-checksum", "broken-counter", "wrong-length"), 20),
 }
 _HABIT_TIMES, _HABIT_SHARE = 3, 0.8
+_HABIT_KINDS = ("fabrication", "counter", "checksum", "wrong-length")
 _BEFORE, _AFTER = 100 * MILLISECOND, 400 * MILLISECOND
 
 
@@ -60,9 +61,11 @@ def _is_unlawful(incident: Incident) -> bool:
 def _without_habits(incidents: Sequence[Incident], capture: Frames) -> list[Incident]:
     times = Counter(incident.ids for incident in incidents)
     span = float(np.ptp(capture.time)) / SECOND if len(capture) else 0
-    return [
-        incident
-        for incident in incidents
-        if incident.kind not in ("fabrication", "counter", "checksum", "wrong-length")
-        or (times[incident.ids] < _HABIT_TIMES and incident.end - incident.start < _HABIT_SHARE * span)
-    ]
+
+    def is_habit(incident: Incident) -> bool:
+        # A second sender that comes and goes is an attack, however often it comes.
+        contradicted = 2 * incident.evidence["reasons"].get("contradicted-surplus", 0) > incident.frames
+        recurs = times[incident.ids] >= _HABIT_TIMES and not contradicted
+        return incident.kind in _HABIT_KINDS and (recurs or incident.end - incident.start >= _HABIT_SHARE * span)
+
+    return [incident for incident in incidents if not is_habit(incident)]

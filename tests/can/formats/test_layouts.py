@@ -119,3 +119,5 @@ def test_a_broken_line_is_counted_with_its_number(tmp_path):
     reader = LogReader(path)
     assert [row[5] for batch in reader for row in rows(batch)] == [b"\xaa", b"\xcc"]
     assert "1 line could not be read as candump (line 3)" in reader.notices[0]
+    with pytest.warns(UserWarning, match="line 3"):
+        read_frames(path)

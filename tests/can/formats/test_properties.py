@@ -2,6 +2,7 @@ import contextlib
 
 import can
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -70,6 +71,7 @@ SAMPLES = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @given(
     st.sampled_from(SAMPLES),
     st.lists(st.tuples(st.integers(0, 200), st.integers(0, 9), st.text('0189aFxeR#.,-:[]() "\n', max_size=30))),

@@ -1,6 +1,7 @@
 """Read a log of any known layout in bounded batches."""
 
 import codecs
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -144,5 +145,9 @@ def _recognise(head: bytes) -> Layout:
 
 
 def read_frames(path: PathLike) -> Frames:
-    """A whole log in memory. Use LogReader to learn of lines that could not be read."""
-    return Frames.join(list(LogReader(path)))
+    """A whole log in memory. Lines that could not be read raise a warning."""
+    reader = LogReader(path)
+    frames = Frames.join(list(reader))
+    for notice in reader.notices:
+        warnings.warn(notice, stacklevel=2)
+    return frames
