@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from axlewatch.can.attacks.injection import Injected, Injection, inject_attack
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.fitting.streams import fit_baseline
+from axlewatch.can.frames import Frames
 from axlewatch.can.load import DEFAULT_DATA_BITRATE
 from axlewatch.can.signals.dbc import Dbc, dbc_text
 from axlewatch.can.signals.naming import Naming
@@ -108,9 +109,7 @@ def inspect(
     _require_positive(bitrate=bitrate, data_bitrate=data_bitrate)
     source, naming = Source(log), _naming(dbc, encoding)
     refuse_overwrite(export_dbc, [source.path, dbc])
-    frames = hold(source.name, source.batches()).frames
-    baseline = fit_baseline([frames], frames.buses, naming, busiest_only=True)
-    notices = source.notices + dbc_fit(baseline, naming)
+    frames, baseline, notices = _study(source, naming)
     parts = ((bus, frames[frames.bus == bus]) for bus in range(len(frames.buses)))
     buses = [summarise_bus(part, baseline, bus, bitrate, data_bitrate) for bus, part in parts if len(part)]
     if export_dbc is not None:
@@ -145,9 +144,8 @@ def inject(
     outputs = [] if output is None else [Path(output), Path(os.fspath(output) + SIDECAR)]
     for path in outputs:
         refuse_overwrite(path, [source.path, dbc])
-    frames = hold(source.name, source.batches()).frames
-    knowledge = replace(fit_baseline([frames], frames.buses, naming, busiest_only=True), bitrate=bitrate)
-    notices = source.notices + dbc_fit(knowledge, naming)
+    frames, baseline, notices = _study(source, naming)
+    knowledge = replace(baseline, bitrate=bitrate)
     injected = inject_attack(frames, knowledge, Injection(attack, start, duration, ids, signal, rate, repair, seed))
     if outputs:
         with replacing(outputs[0]) as capture, replacing(outputs[1]) as labels:
@@ -216,6 +214,13 @@ def _scan_source(
     result = scan_capture(source.name, batches, baseline, observe, learned_frames)
     result.notices[:0] = source.notices + notices
     return result
+
+
+def _study(source: Source, naming: Naming) -> tuple[Frames, Baseline, list[str]]:
+    """A whole capture, a baseline fitted to it as it is, and the notices about both."""
+    frames = hold(source.name, source.batches()).frames
+    baseline = fit_baseline([frames], frames.buses, naming, busiest_only=True)
+    return frames, baseline, source.notices + dbc_fit(baseline, naming)
 
 
 def _naming(dbc: PathLike | None, encoding: str, context: Mapping[str, str] | None = None) -> Naming:

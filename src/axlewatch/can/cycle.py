@@ -22,16 +22,25 @@ def is_early(cycle: Record, stream: Record, time: int) -> bool:
 
 
 @helper
+def distance_from_beat(cycle: Record, stream: Record, time: int, place: int) -> int:
+    return int(abs(time - cycle.grid - place * stream.period - cycle.lag))
+
+
+@helper
+def is_within_jitter(distance: int, stream: Record) -> bool:
+    return bool(distance < 4 * stream.jitter + MILLISECOND)
+
+
+@helper
 def off_beat(cycle: Record, stream: Record, time: int, place: int) -> float:
     """The surprise, in nats, that frame number `place` came at this time. Long-tailed, as bus delays are."""
-    deviation = (time - cycle.grid - place * stream.period - cycle.lag) / max(stream.jitter, 1)
+    deviation = distance_from_beat(cycle, stream, time, place) / max(stream.jitter, 1)
     return 2.5 * math.log1p(deviation * deviation / 4)
 
 
 @helper
 def is_on_beat(cycle: Record, stream: Record, time: int, place: int) -> bool:
-    deviation = abs(time - cycle.grid - place * stream.period - cycle.lag)
-    return bool(stream.cyclic and deviation < 4 * stream.jitter + MILLISECOND)
+    return bool(stream.cyclic and is_within_jitter(distance_from_beat(cycle, stream, time, place), stream))
 
 
 @helper

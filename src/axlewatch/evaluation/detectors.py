@@ -8,12 +8,11 @@ from typing import Protocol, TypeAlias
 import numpy as np
 
 from axlewatch.can.detector import Progress
-from axlewatch.can.frames import Frames, id_text
+from axlewatch.can.frames import Frames
 from axlewatch.core.compiled import Array
 from axlewatch.core.errors import InputError
-from axlewatch.core.grouping import CLOSES_AFTER
-from axlewatch.core.units import to_seconds
 from axlewatch.evaluation.baselines import IsolationForest, PerIdRules
+from axlewatch.evaluation.recording import spells
 from axlewatch.pipeline.learning import Capture, learn_captures
 from axlewatch.pipeline.scanning import scan_capture
 
@@ -74,7 +73,9 @@ def thresholded(make: Callable[[], FrameScorer]) -> Trainer:
 
         def judge(frames: Frames) -> Judgement:
             scores = _scores(scorer, frames)
-            return Judgement(scores, scores > threshold, _alarms(frames[scores > threshold]))
+            flagged = scores > threshold
+            alarms = [Alarm(start, end, start, ids) for start, end, ids in spells(frames[flagged])]
+            return Judgement(scores, flagged, alarms)
 
         return judge
 
@@ -86,16 +87,6 @@ def _scores(scorer: FrameScorer, frames: Frames) -> Array:
     if scores.shape != (len(frames),) or np.isnan(scores).any():
         raise InputError(f"{type(scorer).__name__}.score must return one number for each frame")
     return scores
-
-
-def _alarms(flagged: Frames) -> list[Alarm]:
-    """Flags no further apart than the frames of one Axlewatch incident make one alarm."""
-    alarms, keys = [], flagged.keys
-    for rows in np.split(np.arange(len(flagged)), np.flatnonzero(abs(np.diff(flagged.time)) > CLOSES_AFTER) + 1):
-        if len(rows):
-            start, end = (to_seconds(time) for time in flagged.time[rows[[0, -1]]])
-            alarms.append(Alarm(start, end, start, tuple(map(id_text, np.unique(keys[rows]).tolist()))))
-    return alarms
 
 
 def _train_axlewatch(captures: Sequence[Frames], timed: bool) -> Judge:

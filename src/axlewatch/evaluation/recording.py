@@ -1,17 +1,28 @@
 """A capture with its labels, and whether two captures share traffic or a car."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from axlewatch.can.frames import Frames
+from axlewatch.can.frames import Frames, id_text
 from axlewatch.core.compiled import Array
-from axlewatch.core.units import MICROSECOND, SECOND
+from axlewatch.core.grouping import CLOSES_AFTER
+from axlewatch.core.units import MICROSECOND, SECOND, to_seconds
 
 _RUN = 16  # frames
 _RUNS_OF_AN_OVERLAP = 3
 _SAME_CAR = 0.9
+
+
+def spells(frames: Frames) -> Iterator[tuple[float, float, tuple[str, ...]]]:
+    """Start, end and IDs of each run of frames that lie no further apart than those of one Axlewatch incident."""
+    keys = frames.keys
+    for rows in np.split(np.arange(len(frames)), np.flatnonzero(abs(np.diff(frames.time)) > CLOSES_AFTER) + 1):
+        if len(rows):
+            start, end = (to_seconds(time) for time in frames.time[rows[[0, -1]]])
+            yield start, end, tuple(map(id_text, np.unique(keys[rows]).tolist()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,9 @@ import numpy as np
 
 from axlewatch.can.attacks.injection import KINDS, Episode, Injection, inject_attack
 from axlewatch.can.fitting.streams import fit_baseline
-from axlewatch.can.frames import id_text
 from axlewatch.core.errors import InputError
-from axlewatch.core.grouping import CLOSES_AFTER
-from axlewatch.core.units import SECOND, to_seconds
-from axlewatch.evaluation.recording import Recording
+from axlewatch.core.units import SECOND
+from axlewatch.evaluation.recording import Recording, spells
 
 LEARNED_SHARE = 0.6
 _WARM_UP = 2.0  # seconds of clean traffic that a test keeps ahead of its attack
@@ -76,18 +74,7 @@ def injected_trials(recording: Recording, episodes: int, seed: int) -> Iterator[
 
 
 def episodes_of(recording: Recording) -> tuple[Episode, ...]:
-    frames = recording.frames[recording.attack]
-    runs = np.split(np.arange(len(frames)), np.flatnonzero(abs(np.diff(frames.time)) > CLOSES_AFTER) + 1)
-    return tuple(
-        Episode(
-            recording.name,
-            to_seconds(frames.time[rows[0]]),
-            to_seconds(frames.time[rows[-1]]),
-            tuple(map(id_text, np.unique(frames[rows].keys).tolist())),
-        )
-        for rows in runs
-        if len(rows)
-    )
+    return tuple(Episode(recording.name, *spell) for spell in spells(recording.frames[recording.attack]))
 
 
 def _given_baseline(test: Recording, given: Sequence[Recording]) -> tuple[Sequence[Recording], Recording]:

@@ -62,10 +62,10 @@ def inject_attack(frames: Frames, baseline: Baseline, injection: Injection) -> I
     names, detail = tuple(victim.name for victim in victims), ""
     if kind in MASQUERADES:
         frames, detail = _masquerade(frames, victims, injection, random)
-        labels = np.isin(np.arange(len(frames)), np.concatenate([victim.during for victim in victims]))
+        labels = _displaced(frames, victims)
     elif kind == "suspension":
         start = int(min(frames.time[victim.during[0]] for victim in victims))
-        frames = frames[~np.isin(np.arange(len(frames)), np.concatenate([victim.during for victim in victims]))]
+        frames = frames[~_displaced(frames, victims)]
         labels = np.zeros(len(frames), np.bool_)
     else:
         bus = int(victims[0].stream["bus"] if victims else np.bincount(frames.bus).argmax())
@@ -75,6 +75,11 @@ def inject_attack(frames: Frames, baseline: Baseline, injection: Injection) -> I
         frames, labels = _add(frames, forged, bus, baseline, random)
     times = frames.time[labels] if labels.any() else np.array([start, stop])
     return Injected(frames, labels, Episode(kind, to_seconds(times.min()), to_seconds(times.max()), names, detail))
+
+
+def _displaced(frames: Frames, victims: Sequence[Victim]) -> Array:
+    """For each frame, whether a victim sent it during the attack."""
+    return np.isin(np.arange(len(frames)), np.concatenate([victim.during for victim in victims]))
 
 
 def _interval(frames: Frames, injection: Injection) -> tuple[int, int]:
@@ -105,7 +110,7 @@ def _victims(
             raise InputError(f"0x{can_id:03X} is not sent during the attack")
         victims.append(victim)
     tables = baseline.signals
-    owners = [tables.rows["stream"][tables.pairs[side]] for side in ("signal", "partner")]
+    owners = tables.pair_streams()
     for number in () if victims else random.permutation(np.flatnonzero(streams["cyclic"])).tolist():
         wanted = injection.signal in [tables.names[index] for index in tables.of_stream(number)]
         if (injection.signal and not wanted) or (
@@ -130,7 +135,7 @@ def _masquerade(
 ) -> tuple[Frames, str]:
     style, payload, details = injection.kind.removeprefix("masquerade-"), frames.payload.copy(), []
     tables, shift = victims[0].baseline.signals, np.zeros(0)
-    owners = tables.rows["stream"][tables.pairs["signal"]], tables.rows["stream"][tables.pairs["partner"]]
+    owners = tables.pair_streams()
     shared = tables.pairs[(owners[0] == victims[-1].number) & (owners[1] == victims[0].number)]
     pair = shared[0] if style == "coordinated" and len(shared) else None
     for victim in victims:

@@ -6,7 +6,7 @@ import numpy as np
 
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.checksum_forms import FORMS, seal
-from axlewatch.can.frames import Frames, id_text
+from axlewatch.can.frames import MAX_EXTENDED_ID, Frames, id_text
 from axlewatch.can.signals.discovery import mask_of
 from axlewatch.can.signals.field import DATA_KINDS, EVERY_PAGE, Field, Kind, counter_field
 from axlewatch.core.compiled import Array, Record
@@ -23,9 +23,10 @@ class Victim:
     @classmethod
     def of(cls, baseline: Baseline, number: int, frames: Frames, window: Array) -> "Victim":
         stream = baseline.streams[number]
-        own = (frames.id == stream["key"] & 0x1FFFFFFF) & (frames.bus == stream["bus"])
+        own = (frames.id == stream["key"] & MAX_EXTENDED_ID) & (frames.bus == stream["bus"])
         rows = np.flatnonzero(own & (frames.length == stream["length"]))
-        rows = rows[frames[rows].is_data & (frames[rows].keys == stream["key"])]
+        candidates = frames[rows]
+        rows = rows[candidates.is_data & (candidates.keys == stream["key"])]
         return cls(baseline, number, rows, rows[window[rows]])
 
     @property

@@ -58,6 +58,11 @@ def j1939_buses(baseline: Baseline) -> Array:
     return np.array([bus.j1939 for bus in baseline.buses] + [False] * (MAX_BUSES - len(baseline.buses)))
 
 
+def opaque_buses(baseline: Baseline) -> Array:
+    """For each bus, whether it carries authenticated or encrypted bytes."""
+    return np.bincount(baseline.streams["bus"], baseline.streams["opaque"].any(axis=1), MAX_BUSES) > 0
+
+
 def j1939_sources(baseline: Baseline) -> Array:
     """[bus, address]: whether the baseline has a cyclic stream from it."""
     cyclic = baseline.streams[baseline.streams["cyclic"]]

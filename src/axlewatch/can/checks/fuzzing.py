@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from axlewatch.can.baseline import Baseline
-from axlewatch.can.checks.check import Check, integers, j1939_buses, per_bus, per_slot
-from axlewatch.can.frames import ERROR_KEY, MAX_BUSES
+from axlewatch.can.checks.check import Check, integers, j1939_buses, opaque_buses, per_bus, per_slot
+from axlewatch.can.frames import ERROR_KEY
 from axlewatch.can.protocols import source_of
 from axlewatch.can.traffic import DIALOGUE, FIRST
 from axlewatch.core.compiled import Array, Record, Table, count_bits, helper, kernel, signed
@@ -23,10 +23,8 @@ _ALIKE, _SWARM = range(2)
 
 
 def _start(baseline: Baseline) -> tuple[Any, ...]:
-    streams = baseline.streams
-    opaque = np.bincount(streams["bus"], streams["opaque"].any(axis=1), MAX_BUSES)
     # Where authenticated or encrypted payloads are common, looking random means little.
-    random_weight = np.where(opaque > 0, 0.01, 0.1)
+    random_weight = np.where(opaque_buses(baseline), 0.01, 0.1)
     states = per_slot(baseline, integers("word repeats swept"))
     return states, per_bus(integers("word key length streak")), random_weight, j1939_buses(baseline)
 

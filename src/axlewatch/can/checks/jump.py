@@ -5,8 +5,8 @@ from typing import Any
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.checks.check import Check, integers, per_stream
 from axlewatch.can.checks.masquerade import DELIBERATION, SETTLING, amount, masquerade, signal_name
-from axlewatch.can.signals.field import Kind
-from axlewatch.can.signals.tables import is_among, is_round, nearest_step, read_signal
+from axlewatch.can.signals.field import Kind, wrapped
+from axlewatch.can.signals.tables import is_among, is_round, read_signal
 from axlewatch.can.signals.watchlist import is_interruption, is_readable, watchlist
 from axlewatch.can.traffic import REJOINS
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel
@@ -37,7 +37,7 @@ def _is_leap(entry: Record, signal: Record, value: int, change: int, cycles: int
     if abs(change) < max(_SMALLEST_LEAP, _LEAP * entry.step * cycles):
         return False
     # A first brake press may set a bit that was only guessed to be this number's. The number itself then carries on.
-    own_change = abs(nearest_step(change, signal.seen_width))
+    own_change = abs(wrapped(change, signal.seen_width))
     if own_change <= entry.step and value != (1 << signal.width) - 1:
         return False
     # A number that only ever grows is a timer or a meter, and may be reset.
@@ -103,7 +103,7 @@ def _inspect(
             entry = entries[place]
             signal = signals[entry.index]
             value, verdict = read_signal(signal, payload, at), -1.0
-            change = nearest_step(value - entry.value, signal.width)
+            change = wrapped(value - entry.value, signal.width)
             if interrupted:
                 entry.leap = 0
             elif entry.leap:

@@ -4,12 +4,10 @@ or comes alone and stays.
 
 from typing import Any
 
-import numpy as np
-
 from axlewatch.can.baseline import RARE_FRAMES, Baseline
-from axlewatch.can.checks.check import Check, integers, per_bus, per_slot, unfamiliar
+from axlewatch.can.checks.check import Check, integers, opaque_buses, per_bus, per_slot, unfamiliar
 from axlewatch.can.checks.masquerade import SETTLING
-from axlewatch.can.frames import ERROR_KEY, MAX_BUSES
+from axlewatch.can.frames import ERROR_KEY
 from axlewatch.can.traffic import AFTER_GAP, DIALOGUE, FIRST, NO_DATA
 from axlewatch.core.compiled import Array, Record, Table, count_bits, helper, kernel
 from axlewatch.core.evidence import HINT, Facts, Family, Reason, note
@@ -25,11 +23,10 @@ _NEW, _LONE, _RANDOM, _FREQUENT = range(4)
 
 
 def _start(baseline: Baseline) -> tuple[Any, ...]:
-    streams = baseline.streams
     buses = per_bus(integers("now started woke_at waker has_opaque"))
     learned_for = max(baseline.seconds, 1.0) * SECOND
     buses["woke_at"] = LONG_AGO
-    buses["has_opaque"] = np.bincount(streams["bus"], streams["opaque"].any(axis=1), MAX_BUSES) > 0
+    buses["has_opaque"] = opaque_buses(baseline)
     return (
         per_slot(baseline, integers("last gap word appeared since run total steady alone random")),
         buses,

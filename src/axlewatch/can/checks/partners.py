@@ -11,7 +11,8 @@ import numpy as np
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.checks.check import Check, integers
 from axlewatch.can.checks.masquerade import SETTLING, amount, masquerade, signal_name
-from axlewatch.can.signals.tables import is_among, nearest_step, read_signal
+from axlewatch.can.signals.field import wrapped
+from axlewatch.can.signals.tables import is_among, read_signal
 from axlewatch.can.signals.watchlist import is_readable, watchlist
 from axlewatch.can.traffic import REJOINS
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel
@@ -47,7 +48,7 @@ def _start(baseline: Baseline) -> tuple[Any, ...]:
 @helper
 def _unwound(entry: Record, signal: Record, raw: int) -> int:
     """Trust only the bits that moved in the baseline, and follow them when they wrap around."""
-    step = nearest_step(raw - entry.raw, signal.seen_width)
+    step = wrapped(raw - entry.raw, signal.seen_width)
     gentle = abs(step) <= max(signal.step, 1 << signal.seen_width >> 3)
     entry.raw = raw
     return int(entry.value + step) if gentle else raw

@@ -21,7 +21,18 @@ from axlewatch.can.culprit import (
     is_clearly_genuine,
     step_cost,
 )
-from axlewatch.can.cycle import CYCLE_FIELDS, STALL, advance, begin, hold, is_early, is_on_beat, promote
+from axlewatch.can.cycle import (
+    CYCLE_FIELDS,
+    STALL,
+    advance,
+    begin,
+    distance_from_beat,
+    hold,
+    is_early,
+    is_on_beat,
+    is_within_jitter,
+    promote,
+)
 from axlewatch.can.traffic import CROWDED, FIRST, NO_DATA, RESUMED, UNSETTLED
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel
 from axlewatch.core.evidence import HINT, NO_FRAME, Facts, Family, Reason, note
@@ -105,7 +116,7 @@ def _judge(
         weight = max(weight, 0.1)
     # Events come when they please. An extra frame at the same point of every cycle is a second timer.
     spacing, state.judged_time = state.suspect_time - state.judged_time, state.suspect_time
-    twin = on_beat and state.even < _EVEN and abs(spacing - stream.period) < 4 * stream.jitter + MILLISECOND
+    twin = on_beat and state.even < _EVEN and is_within_jitter(abs(spacing - stream.period), stream)
     state.twins = state.twins + 1 if twin and (contradiction >= 1 or word == before) else 0
     if state.twins >= _TWINS_OF_A_TIMER:
         reason, weight = _REPEATED if reason == _HURRIED else reason, max(weight, 0.25 if _is_strict(stream) else 0.55)
@@ -206,7 +217,7 @@ def _inspect(frames: Table, payload: Array, streams: Table, out: Table, states: 
                 on_beat = is_on_beat(state, stream, now, 3)
                 count = _judge(state, stream, costs, frame.word, on_beat, at, frame, out, count)
             if stream.cyclic:  # too little to act on, but it ranks the frame for those who set their own threshold
-                surprise = abs(now - state.grid - 3 * period - state.lag) / max(stream.jitter, 1)
+                surprise = distance_from_beat(state, stream, now, 3) / max(stream.jitter, 1)
                 surprise += step_cost(costs, state.word2, frame.word) if frame.word != state.word2 else 0.0
                 frame.score = _PROVISIONAL * surprise / (surprise + WILD)
             if now >= state.crowded_until:

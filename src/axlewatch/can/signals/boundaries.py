@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from axlewatch.can.signals.field import MAX_WIDTH, Field
+from axlewatch.can.signals.field import MAX_WIDTH, Field, wrapped
 from axlewatch.core.compiled import Array, kernel
 
 _SIZE_CLASSES = 2 * MAX_WIDTH + 2
@@ -47,7 +47,7 @@ def _costs_by_width(changes: Array, unchanged: float, moves: Array, counts: Arra
         counts[:] = 0
         half = 1 << width - 1
         for change in changes:
-            size = abs((change + half & 2 * half - 1) - half)
+            size = abs(wrapped(change, width))
             counts[_CLASS_OF_SMALL[size] if size < 1 << 16 else _CLASS_OF_SMALL[size >> 15] + 30] += 1
         cost = _CHANGE_COST * (len(changes) - counts[0])
         counts[0] += unchanged

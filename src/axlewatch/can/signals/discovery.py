@@ -96,9 +96,10 @@ def _cut_both_ways(payload: Array, stretch: Array, taken: Array) -> Iterator[tup
     rows = thinned(changed, _SAMPLE_PAIRS)
     unchanged = (len(payload) - 1 - len(changed)) * len(rows) / max(len(changed), 1)
     moving, blocked = (np.unpackbits(mask, bitorder="little").reshape(-1, 8) > 0 for mask in (moved, taken))
+    before, after = payload[rows], payload[rows + 1]
     for big_endian in (False, True):
-        cost, fields = best_cut(payload[rows], payload[rows + 1], unchanged, moving, blocked, big_endian)
-        yield cost, _with_upper_bits(fields, payload[rows], payload[rows + 1])
+        cost, fields = best_cut(before, after, unchanged, moving, blocked, big_endian)
+        yield cost, _with_upper_bits(fields, before, after)
 
 
 def _with_upper_bits(fields: Sequence[Field], before: Array, after: Array) -> list[Field]:
@@ -150,19 +151,21 @@ def _classify_given(signal: Signal, protection: Sequence[Signal], payload: Array
     return replace(signal, kind=_kind(signal.field, signal.field.read(payload)) if same is None else same)
 
 
+def _widened(signal: Signal, signals: Sequence[Signal]) -> Signal:
+    """Give a number the idle bits above it up to the end of its byte, which it will need when it grows."""
+    field = signal.field
+    if signal.kind != Kind.PHYSICAL or field.signed:
+        return signal
+    neighbours = [other for other in signals if EVERY_PAGE in (other.page, signal.page) or other.page == signal.page]
+    taken = {bit for other in neighbours for bit in other.field.bits}
+    while field.width < MAX_WIDTH and (field.shift + field.width) % 8:
+        wider = replace(field, width=field.width + 1)
+        if wider.bits[-1] in taken:
+            break
+        field = wider
+    return replace(signal, field=field)
+
+
 def _completed(fixed: Sequence[Signal], found: Sequence[Signal]) -> list[Signal]:
-    """Give each number the idle bits above it up to the end of its byte, which it will need when it grows."""
-    signals = list(fixed)
-    for signal in found:
-        field, others = (
-            signal.field,
-            [s for s in (*fixed, *found) if {s.page, signal.page} & {EVERY_PAGE} or s.page == signal.page],
-        )
-        taken = {bit for other in others for bit in other.field.bits}
-        while signal.kind == Kind.PHYSICAL and not field.signed and field.width < MAX_WIDTH:
-            wider = replace(field, width=field.width + 1)
-            if (field.shift + field.width) % 8 == 0 or wider.bits[-1] in taken:
-                break
-            field = wider
-        signals.append(replace(signal, field=field))
+    signals = [*fixed, *(_widened(signal, (*fixed, *found)) for signal in found)]
     return sorted(signals, key=lambda signal: (signal.page, min(signal.field.bits)))

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import TypeVar
 
 import numpy as np
 
-from axlewatch.core.compiled import Array, Record
+from axlewatch.core.compiled import Array, Record, helper
 
 MAX_WIDTH = 32
 EVERY_PAGE = -1
+_Integers = TypeVar("_Integers", int, Array)
 
 
 class Kind(IntEnum):
@@ -89,10 +91,12 @@ def counter_field(stream: Record, index: int) -> Field:
     return Field(byte, shift, mask.bit_length(), high_byte < byte)
 
 
-def wrapped(values: Array, width: int, signed: bool = True) -> Array:
+@helper
+def wrapped(values: _Integers, width: int, signed: bool = True) -> _Integers:
     """Reduce to `width` bits. On differences, this makes a step across the wrap-around small."""
     offset = 1 << width - 1 if signed else 0
-    return np.asarray((values + offset & (1 << width) - 1) - offset)
+    reduced: _Integers = (values + offset & (1 << width) - 1) - offset
+    return reduced
 
 
 @dataclass(frozen=True)

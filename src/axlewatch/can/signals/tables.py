@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from axlewatch.can.signals.field import Field, Kind, Signal
+from axlewatch.can.signals.field import Field, Kind, Signal, wrapped
 from axlewatch.core.compiled import Array, Record, Table, helper, signed
 
 MAX_SIGNALS = 1 << 16
@@ -59,6 +59,10 @@ class SignalTables:
     def of_stream(self, stream: int) -> range:
         return range(*np.searchsorted(self.rows["stream"], (stream, stream + 1)).tolist())
 
+    def pair_streams(self) -> tuple[Array, Array]:
+        """For each pair, the stream of its signal and that of its partner."""
+        return self.rows["stream"][self.pairs["signal"]], self.rows["stream"][self.pairs["partner"]]
+
     def selected(self, indices: Array) -> Self:
         """These signals in this order, with the relations that lose no signal."""
         place = np.full(len(self.rows), -1)
@@ -108,15 +112,7 @@ def read_signal(signal: Record, payload: Array, row: int) -> int:
     value = signed(payload[row, byte]) | signed(payload[row, byte + direction * (reach > 8)]) << 8
     for shift in range(16, reach, 8):
         value |= signed(payload[row, byte + direction * (shift >> 3)]) << shift
-    half = 1 << signal.width - 1 if signal.signed else 0
-    return int(((value >> signal.shift) + half & (1 << signal.width) - 1) - half)
-
-
-@helper
-def nearest_step(change: int, width: int) -> int:
-    """The change within `width` bits, the short way round."""
-    half = 1 << width - 1
-    return (change + half & 2 * half - 1) - half
+    return int(wrapped(value >> signal.shift, signal.width, signal.signed))
 
 
 @helper
