@@ -84,6 +84,27 @@ def test_going_to_not_available_is_excused_only_by_an_upheaval(sensor_model):
     assert found(frames, sensor_model) == []
 
 
+def coarse_sensor_bus(seed, *last_values):
+    """An eight-bit sensor between about 10 and 90 that takes big steps. From 20 s on it stays at its last value."""
+    times, random = every(0.02, 0, 30), np.random.default_rng(seed)
+    values = (50 + 30 * np.sin(times) + random.uniform(-10, 10, len(times))).astype(np.uint8)
+    for row, value in enumerate(last_values, 1000):
+        values[row:] = value
+    return sent(0x100, times, values[:, None])
+
+
+def test_a_modest_leap_that_sticks_far_outside_the_range_is_a_jump():
+    model = axlewatch.learn(coarse_sensor_bus(1)).model
+    incidents = scanned(coarse_sensor_bus(2, 60, 255), model)[0].incidents
+    assert [(incident.kind, "jumped" in incident.explanation) for incident in incidents] == [("masquerade", True)]
+
+
+def test_a_first_small_step_below_zero_is_no_jump():
+    model = axlewatch.learn(coarse_sensor_bus(1)).model
+    incidents = scanned(coarse_sensor_bus(2, 60, 45, 30, 15, 5, 255), model)[0].incidents
+    assert not any("jumped" in incident.explanation for incident in incidents)
+
+
 def gear_bus(changes, ids, seconds=60, light=lambda times, on: on):
     times = every(0.02, 0, seconds)
     reversing = np.searchsorted(changes, times) % 2

@@ -34,7 +34,9 @@ def _start(baseline: Baseline) -> tuple[Any, ...]:
 
 @helper
 def _is_leap(entry: Record, signal: Record, value: int, change: int, cycles: int) -> bool:
-    if abs(change) < max(_SMALLEST_LEAP, _LEAP * entry.step * cycles):
+    span, usual = entry.high - entry.low, entry.step * cycles
+    lands_far = not entry.low - span <= value <= entry.high + span  # which makes up for a smaller step
+    if abs(change) < max(_SMALLEST_LEAP, usual + 1 if lands_far else _LEAP * usual):
         return False
     # A first brake press may set a bit that was only guessed to be this number's. The number itself then carries on.
     own_change = abs(wrapped(change, signal.seen_width))
