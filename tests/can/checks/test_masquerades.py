@@ -1,4 +1,4 @@
-"""The checks on signals: jump, freeze, heartbeat, partners, states, playback and clock skew."""
+"""The checks on signals: jump, pinned, freeze, heartbeat, partners, states, playback and clock skew."""
 
 import numpy as np
 import pytest
@@ -82,6 +82,21 @@ def test_going_to_not_available_is_excused_only_by_an_upheaval(sensor_model):
     assert found(frames, sensor_model) == [("masquerade", "0x100")]
     frames.payload[during(frames, 19.98) & (frames.id >= 0x200), 0] = 1
     assert found(frames, sensor_model) == []
+
+
+def test_a_speed_pinned_from_standstill_is_no_wrap_around_unless_its_sender_says_not_available():
+    def bus(top=False, status=0):
+        times = every(0.02, 0, 60)
+        payload = np.zeros((len(times), 8), np.uint8)
+        Field(0, 0, 16).write(payload, (9000 * np.sin(times / 3)).clip(min=0))
+        if top:
+            payload[1750:, :2], payload[1750:, 5] = 0xFF, status
+        return sent(0x100, times, payload)
+
+    model = axlewatch.learn(bus()).model
+    [incident] = scanned(bus(top=True), model)[0].incidents
+    assert (incident.ids, "pinned" in incident.evidence["reasons"]) == (("0x100",), True)
+    assert found(bus(top=True, status=1), model) == []
 
 
 def coarse_sensor_bus(seed, *last_values):

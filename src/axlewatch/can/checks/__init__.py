@@ -18,6 +18,7 @@ from axlewatch.can.checks import (
     new_bits,
     new_ids,
     partners,
+    pinned,
     playback,
     silence,
     states,
@@ -31,7 +32,7 @@ CHECKS = tuple(
     module.CHECK
     for module in (
         *(length, checksum, surplus, upheaval, counter, new_bits, silence),
-        *(partners, jump, freeze, heartbeat, states, playback, clock_skew),
+        *(partners, jump, pinned, freeze, heartbeat, states, playback, clock_skew),
         *(diagnostics, j1939_commands, j1939_transport, address_claim, flood, fuzzing, new_ids, bus_errors),
     )
 )

@@ -64,9 +64,7 @@ def _verdict(entry: Record, signal: Record, frame: Record, value: int) -> float:
         return 0.0
     span = entry.high - entry.low
     if is_round(entry.before, signal.width):
-        # A signal that leaves zero or "not available" has only just begun to measure, and will show a new range.
-        pinned = entry.stuck and value > entry.high + span and value + 1 & value == 0
-        return 1.0 if pinned and entry.low <= entry.before <= entry.high else -1.0
+        return -1.0  # a signal that leaves zero or "not available" has only just begun to measure
     if entry.stuck and (value > entry.high + span // 2 or value < entry.low - span // 2):
         return 1.0
     if entry.stuck and signal.longest_run and not is_among(signal.rests, value):

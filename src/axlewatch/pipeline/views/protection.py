@@ -3,7 +3,7 @@
 import numpy as np
 
 from axlewatch.can.baseline import RARE_FRAMES, Baseline
-from axlewatch.can.checks import freeze, jump
+from axlewatch.can.checks import freeze, jump, pinned
 from axlewatch.can.checks.checksum import ENOUGH_PROOF
 from axlewatch.can.frames import id_text
 from axlewatch.can.signals.field import DATA_KINDS, EVERY_PAGE
@@ -18,6 +18,7 @@ def signal_guards(baseline: Baseline) -> dict[str, Array]:
     numbers = np.arange(len(tables.rows))
     guards = {
         "jump": jump.bounded(baseline),
+        "pinned": pinned.never_at_top(baseline),
         "freeze": freeze.lively(baseline),
         "partners": np.isin(numbers, tables.pairs["signal"]),
         "group": np.isin(numbers, tables.members["signal"]),
