@@ -80,7 +80,7 @@ class Detector:
         self.trusts_times &= frames.timed
         scores, flagged, cases = np.empty(len(frames), np.float32), [], []
         for start in range(0, len(frames), _STEP_FRAMES):
-            step = frames[start : start + _STEP_FRAMES]
+            step = frames[start : start + _STEP_FRAMES] if len(frames) > _STEP_FRAMES else frames
             rows = self.traffic.prepare(step, bus_map, self._rows)
             findings = self._run(rows, step.payload)
             self._context.follow(rows, step)

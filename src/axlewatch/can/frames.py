@@ -67,7 +67,8 @@ class Frames:
 
     def checked(self) -> Self:
         """With the types and shapes that compiled code relies on, for frames that a caller made."""
-        columns = {name: np.require(getattr(self, name), dtype, ["C", "A", "W"]) for name, dtype in _COLUMNS.items()}
+        columns = {name: np.asarray(getattr(self, name), dtype) for name, dtype in _COLUMNS.items()}
+        columns = {name: column if column.flags.carray else column.copy() for name, column in columns.items()}
         count, payload = len(self), columns["payload"]
         if any(column.shape != (count,) for column in columns.values() if column is not payload):
             raise InputError("the columns of the frames differ in length")

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from axlewatch.core.compiled import Array
 
@@ -20,8 +19,9 @@ class Windowing:
     def cut(self, rows: Array, axis: int = 0) -> Array:
         """A view in which `axis` has become two: the window, and the place in it."""
         shape = (*rows.shape[:axis], self.count(rows.shape[axis]), self.width, *rows.shape[axis + 1 :])
+        rows = np.ascontiguousarray(rows)
         strides = (*rows.strides[:axis], self.stride * rows.strides[axis], *rows.strides[axis:])
-        return as_strided(rows, shape, strides, writeable=False)
+        return np.ndarray(shape, rows.dtype, rows.data.toreadonly(), 0, strides)
 
 
 class WindowStream:

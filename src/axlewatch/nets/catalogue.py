@@ -17,7 +17,7 @@ class Design:
 
 _SEQUENCES, _BLOCKS = Windowing(64, 32, context=8), Windowing(50, 50)
 DESIGNS = {
-    "grama": Design(_SEQUENCES, epochs=3, reads_graphs=True),
+    "grama": Design(_SEQUENCES, epochs=4, reads_graphs=True),
     "cnn-bigru": Design(_SEQUENCES, epochs=4),
     "cnn": Design(_BLOCKS),
     "lstm": Design(_BLOCKS),

@@ -77,5 +77,5 @@ def graphs(windows: Array, co_occurrence: bool = False) -> Sequence[Array]:
 
 
 def network_inputs(design: Design, windows: Array, co_occurrence: bool = False) -> Sequence[Array]:
-    windows = np.require(windows, np.float32, ["C", "W"])
+    windows = np.array(windows, np.float32, order="C")
     return graphs(windows, co_occurrence) if design.reads_graphs else (windows,)

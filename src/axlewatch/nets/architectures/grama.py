@@ -4,26 +4,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from axlewatch.can.evidence import COLUMNS
 from axlewatch.nets.architectures.base import DROPOUT, Shape, WindowNetwork, attention_pool, classifier, with_embedding
 from axlewatch.nets.catalogue import DESIGNS
-from axlewatch.nets.features import SHARE
+from axlewatch.nets.features import EVIDENCE, SHARE
 
 # What each ablation leaves out.
-ABLATIONS = ("residual", "embedding", "attention-pooling", "history", "mamba", "order")
+ABLATIONS = ("residual", "embedding", "attention-pooling", "history", "mamba", "order", "shortcuts")
 _TOKEN, _EMBEDDING, _INNER, _STATE, _RANK, _KERNEL = 64, 8, 128, 16, 4, 4
-_NEVER = -1e4
+_HEADS, _NEVER = 4, -1e4
 
 
 class GraphAttention(nn.Module):
-    def __init__(self, width: int, heads: int, residual: bool) -> None:
+    def __init__(self, width: int, heads: int, each: int, residual: bool) -> None:
         super().__init__()
-        self.heads = heads
-        self.project = nn.Linear(width, heads * _TOKEN, bias=False)
-        self.attend = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, _TOKEN, 2)))
-        self.residual = nn.Linear(width, heads * _TOKEN, bias=False) if residual else None
+        self.heads, self.each = heads, each
+        self.project = nn.Linear(width, heads * each, bias=False)
+        self.attend = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, each, 2)))
+        self.residual = nn.Linear(width, heads * each, bias=False) if residual else None
 
     def forward(self, nodes: Tensor, barred: Tensor) -> Tensor:
-        projected = self.project(nodes).reshape(nodes.shape[0], nodes.shape[1], self.heads, _TOKEN).transpose(1, 2)
+        projected = self.project(nodes).reshape(nodes.shape[0], nodes.shape[1], self.heads, self.each).transpose(1, 2)
         halves = projected @ self.attend
         logits = functional.leaky_relu(halves[..., :1] + halves[..., 1].unsqueeze(2), 0.2) + barred
         attention = functional.dropout(torch.softmax(logits, 3), DROPOUT, self.training)
@@ -56,12 +57,17 @@ class Mamba(nn.Module):
 
 
 class GraMa(WindowNetwork):
+    """With evidence its heads are narrower, and two shortcuts keep one odd frame from being averaged away."""
+
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape, DESIGNS["grama"].windowing.context)
         embeds, residual = shape.without != "embedding" and shape.inputs != "evidence", shape.without != "residual"
         self.embedding = nn.Embedding(shape.nodes, _EMBEDDING) if embeds else None
-        self.first = GraphAttention(shape.width() + _EMBEDDING * embeds, 4, residual)
-        self.second = GraphAttention(4 * _TOKEN, 1, residual)
+        each = _TOKEN if shape.is_published else _TOKEN // _HEADS
+        self.first = GraphAttention(shape.width() + _EMBEDDING * embeds, _HEADS, each, residual)
+        self.second = GraphAttention(_HEADS * each, 1, _TOKEN, residual)
+        shortcuts = not shape.is_published and shape.without != "shortcuts"
+        self.loudest = nn.Sequential(nn.Linear(len(COLUMNS), _TOKEN), nn.ReLU()) if shortcuts else None
         self.pool = nn.Linear(_TOKEN, 1)
         self.memory = nn.GRU(_TOKEN, _TOKEN, batch_first=True) if shape.without == "mamba" else Mamba()
         self.head = classifier(_TOKEN, shape.classes)
@@ -73,6 +79,8 @@ class GraMa(WindowNetwork):
         nodes = self.second(self.first(nodes, barred), barred)
         attention = self.pool(nodes)[..., 0]
         token = attention_pool(nodes, spare if self.shape.without == "attention-pooling" else attention + spare)
+        if self.loudest is not None:
+            token = token + self.loudest(rows[..., EVIDENCE]).amax(1)
         return token, attention.gather(1, places)
 
     def decide(self, tokens: Tensor) -> Tensor:
@@ -80,7 +88,7 @@ class GraMa(WindowNetwork):
             state = self.memory(tokens)[0][:, -1]
         else:
             state = self.memory(tokens[:, -1:] if self.shape.without == "history" else tokens)
-        logits: Tensor = self.head(state)
+        logits: Tensor = self.head(state if self.loudest is None else state + tokens[:, -1])
         return logits
 
     @property
