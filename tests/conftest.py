@@ -9,6 +9,7 @@ import axlewatch
 from axlewatch.can.simulator import Attack, car_dbc, simulate
 from support import write_log
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )

@@ -3,6 +3,7 @@ import pytest
 import torch
 from torch.nn import functional
 
+from axlewatch.core.calibration import Calibration
 from axlewatch.nets.architectures import ARCHITECTURES
 from axlewatch.nets.architectures.base import Shape
 from axlewatch.nets.architectures.grama import ABLATIONS, Mamba
@@ -62,6 +63,6 @@ def test_onnx_window_by_window_matches_pytorch_on_the_whole(recipe):
     runs = Runs(rows, (random.random((2, 800)) < 0.01).astype(np.int8))
     material = Material(runs, runs, runs, ("benign", "flood", "replay"), np.arange(40))
     network = recipe.network(material, 0).eval()
-    reader = Reader(stored(network, recipe, material))
+    reader = Reader(stored(network, recipe, material, Calibration()))
     streamed = [each.logits for part in np.array_split(rows[1], 37) for each in reader.read(part)]
     np.testing.assert_allclose(np.concatenate(streamed), logits_of(network, recipe.examples(runs[1:])), atol=1e-5)

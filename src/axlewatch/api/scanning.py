@@ -9,7 +9,7 @@ from axlewatch.can.baseline import Baseline
 from axlewatch.can.formats.options import EVERYTHING, Reading
 from axlewatch.can.storage import load_model
 from axlewatch.core.errors import InputError, require_positive
-from axlewatch.core.files import PathLike, refuse_overwrite, replacing
+from axlewatch.core.files import PathLike, refuse_clashes, replacing
 from axlewatch.outputs.sending.options import NOWHERE, Sending
 from axlewatch.pipeline.bulk.jobs import Job, Settings, one_for_each_file
 from axlewatch.pipeline.bulk.running import Spread, run_jobs
@@ -48,11 +48,7 @@ def scan(
     require_positive(learn_first=learn_first, bitrate=bitrate, workers=workers)
     jobs = _jobs(logs, model if isinstance(model, Baseline | None) else Path(model), manifest, vehicle)
     inputs = {path for job in jobs for path in (job.log, job.model) if isinstance(path, Path)}
-    outputs = [Path(path) for path in (frames, novelties, report, journal) if path is not None]
-    for number, output in enumerate(outputs):
-        refuse_overwrite(output, [manifest, rules, vehicle_file, *inputs])
-        if output.resolve() in map(Path.resolve, outputs[:number]) and not output.is_char_device():
-            raise InputError(f"{output}: two outputs cannot go to one file")
+    refuse_clashes((frames, novelties, report, journal), [manifest, rules, vehicle_file, *inputs])
     triage, notices = triage_by(rules), list[str]()
     settings = Settings(replace(reading, ids=()), learn_first, bitrate, report is not None, ecus_in(vehicle_file))
     with ExitStack() as stack:

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -13,9 +12,10 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from axlewatch.core.errors import InputError, require_extra, require_positive
-from axlewatch.core.files import PathLike, refuse_overwrite, replacing
+from axlewatch.core.files import PathLike, refuse_clashes, replacing
 from axlewatch.core.packing import STANDARD_INPUT, files_in
 from axlewatch.core.prefetch import prefetched
+from axlewatch.core.stopping import until
 from axlewatch.pipeline.v2x.accusations import Misbehaviour
 from axlewatch.pipeline.v2x.scanning import Observer, V2xResult, scan_logs
 from axlewatch.pipeline.v2x.screen import Screen
@@ -99,14 +99,9 @@ def v2x_watch(
         raise InputError("--position takes a latitude and a longitude in degrees")
     screen = Screen(_loaded(model), pool, MAX_RECEIVERS)
     screen.feed(blank(0))  # loads the compiled code before anything can queue up
-    deadline = time.monotonic() + (duration or np.inf)
-
-    def is_over() -> bool:
-        return time.monotonic() > deadline or bool(stop and stop.is_set())
-
     with closing(Listener(host, port, position)) as listener:
         on_notice(f"listening on {host} port {listener.port}; signatures are not verified")
-        return watch_beacons(listener, screen, pool, is_over, on_misbehaviour, on_notice)
+        return watch_beacons(listener, screen, pool, until(duration, stop), on_misbehaviour, on_notice)
 
 
 def v2x_train(
@@ -166,10 +161,8 @@ def _paths(paths: Paths, model: PathLike | V2xModel | None, *outputs: PathLike |
     for path in given:
         if path != STANDARD_INPUT and not path.exists():
             raise InputError(f"{path}: no such file")
-    for output in filter(None, outputs):
-        refuse_overwrite(output, [None if isinstance(model, V2xModel) else model, *chain(*map(files_in, given))])
-    if len({Path(output).resolve() for output in outputs if output}) < sum(map(bool, outputs)):
-        raise InputError("two outputs cannot go to one file")
+    if any(outputs):
+        refuse_clashes(outputs, [None if isinstance(model, V2xModel) else model, *chain(*map(files_in, given))])
     return given
 
 

@@ -2,7 +2,6 @@
 
 import queue
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -20,6 +19,7 @@ from axlewatch.core.errors import InputError, require_positive
 from axlewatch.core.events import Event, Status
 from axlewatch.core.files import PathLike
 from axlewatch.core.incident import Incident, Novelty
+from axlewatch.core.stopping import until
 from axlewatch.outputs.outlets import Outlets
 from axlewatch.outputs.sending.options import NOWHERE, Sending
 from axlewatch.pipeline.live.live_scan import LiveScan
@@ -78,10 +78,7 @@ def watch(
         session = Watch(LiveScan(car, sources, outlets.hooks, triage, log), sources)
         if dashboard or metrics:
             outlets.serve(session, host, port)
-        cancelled, deadline = threading.Event(), time.monotonic() + (duration or float("inf"))
-
-        def is_over() -> bool:
-            return cancelled.is_set() or time.monotonic() > deadline or bool(stop and stop.is_set())
+        is_over = until(duration, stop, cancelled := threading.Event())
 
         def run(outputs: ExitStack) -> None:
             with outputs:  # closed here, so that receivers are served even while a callback is stuck

@@ -24,6 +24,7 @@ COLUMNS = tuple(name for names in VIEWS.values() for name in names)
 _EARLY, _LATE, _OFF_BEAT, _UNEVEN, _RATE, _HURRY, _TIMING = range(7)
 _STEP, _STRAY, _ZIGZAG, _NEW_BITS, _INTEGRITY, SIGNAL = range(7, 13)
 _UNKNOWN, _YOUNG, _LATECOMER, _PROTOCOL, _UNSETTLED, _HINDSIGHT, SCORE, PROOF = range(13, len(COLUMNS))
+PROOF_SCORE = 0.4995  # a half, less what rounding can take
 _START = 2 * SECOND  # what is there within this of the bus's first frame was there all along
 _CYCLES = 8  # over which a rate is taken
 _OF_KIND = {"fabrication": _TIMING, "flood": _TIMING, "masquerade": SIGNAL}
@@ -77,7 +78,7 @@ def _measure(
         row[_UNKNOWN], row[_YOUNG] = not known, (not known) / state.seen
         row[_LATECOMER] = (not known) * min(1.0, state.born / _START)
         row[_UNSETTLED] = frame.marks & (UNSETTLED | MISSED) != 0 or frame.now - frame.upheaval < SECOND
-        row[SCORE], row[PROOF] = frame.score, frame.score >= 0.4995
+        row[SCORE], row[PROOF] = frame.score, frame.score >= PROOF_SCORE
     for index in range(len(findings)):
         finding = findings[index]
         column = columns[finding.reason]

@@ -29,7 +29,7 @@ DOUBTFUL = NO_DATA | FAULTY | CROWDED  # no source of signal values
 DEFAULT_GAP_LIMIT = 50 * MILLISECOND
 _REORDERING = 2 * MILLISECOND
 _MAX_STEP = 86_400 * SECOND
-_CONTROLLER, _RECEIVE_OVERFLOW = 0x04, 0x01  # linux/can/error.h
+CONTROLLER, _RECEIVE_OVERFLOW = 0x04, 0x01  # linux/can/error.h
 
 FRAME = np.dtype(
     [
@@ -147,7 +147,7 @@ def _prepare(
         if flags[row] & ERROR:
             frame.slot, frame.key, frame.marks = known + frame.bus, ERROR_KEY, marks | NO_DATA
             frame.word = signed(can_id[row]) | (words[row, 0] & 0xFF00) << 24
-            if can_id[row] & _CONTROLLER and words[row, 0] >> 8 & _RECEIVE_OVERFLOW:
+            if can_id[row] & CONTROLLER and words[row, 0] >> 8 & _RECEIVE_OVERFLOW:
                 clock.losing, clock.overflows = True, clock.overflows + 1
             continue
         frame.key = can_id[row] | (flags[row] & EXTENDED) << 31

@@ -1,7 +1,7 @@
 """Output files appear whole or not at all."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -15,6 +15,14 @@ def refuse_overwrite(output: PathLike | None, inputs: Iterable[PathLike | None])
     existing = [Path(source) for source in inputs if source is not None and Path(source).exists()]
     if output is not None and Path(output).exists() and any(source.samefile(output) for source in existing):
         raise InputError(f"{output}: this is also an input, and would be overwritten")
+
+
+def refuse_clashes(outputs: Iterable[PathLike | None], inputs: Sequence[PathLike | None]) -> None:
+    paths = [Path(path) for path in outputs if path is not None]
+    for number, output in enumerate(paths):
+        refuse_overwrite(output, inputs)
+        if output.resolve() in map(Path.resolve, paths[:number]) and not output.is_char_device():
+            raise InputError(f"{output}: two outputs cannot go to one file")
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import numpy as np
 
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.detector import Detector
+from axlewatch.can.evidence import PROOF_SCORE
 from axlewatch.can.frames import Frames
 from axlewatch.core.compiled import Array
 from axlewatch.core.windows import Windowing
@@ -19,8 +20,6 @@ from axlewatch.nets.training import Schedule
 from axlewatch.nets.witness import NetworkWitness
 from axlewatch.pipeline.learning import Capture, learn_captures, on_common_buses
 from axlewatch.pipeline.training.trainer import gather, train_network
-
-PROOF_SCORE = 0.4995
 
 
 class Workshop:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from axlewatch.can import evidence
-from axlewatch.core.calibration import Calibration, attack_score
+from axlewatch.core.calibration import Calibration
 from axlewatch.core.compiled import Array
 from axlewatch.core.network import StoredNetwork
 from axlewatch.nets.architectures import ARCHITECTURES
@@ -58,13 +58,7 @@ def logits_of(network: WindowNetwork, examples: Examples) -> Array:
     return np.concatenate([network(len(labels), *inputs)[0].cpu().numpy() for labels, *inputs in batches])
 
 
-def calibration_of(network: WindowNetwork, recipe: Recipe, material: Material) -> Calibration:
-    validation, clean = recipe.examples(material.validation), recipe.examples(material.clean)
-    scores, clean_scores = (attack_score(logits_of(network, examples)) for examples in (validation, clean))
-    return Calibration.fit(scores, validation.classes > 0, clean_scores)
-
-
-def stored(network: WindowNetwork, recipe: Recipe, material: Material) -> StoredNetwork:
+def stored(network: WindowNetwork, recipe: Recipe, material: Material, calibration: Calibration) -> StoredNetwork:
     examples = replace(recipe.examples(material.training), disguise=False)
     inputs: Sequence[torch.Tensor] = next(tensors(examples, 1, "cpu"))[1:]
     tokens = network.encode(*inputs)[0][None, : network.context].detach()
@@ -74,7 +68,7 @@ def stored(network: WindowNetwork, recipe: Recipe, material: Material) -> Stored
         evidence.VERSION,
         material.classes,
         tuple(material.vocabulary.tolist()),
-        calibration_of(network, recipe, material),
+        calibration,
         to_onnx(network, network.encode, inputs, (2, 3, 1) if examples.design.reads_graphs else (1,)),
         to_onnx(network, network.logits, [tokens], (1,)),
         recipe.without,

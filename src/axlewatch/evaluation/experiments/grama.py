@@ -43,7 +43,7 @@ def run(setup: Setup) -> dict[str, Any]:
         recipes = _HEADLINE if setup.quick else _ALL + _VARIANTS * (group.name == _ABLATED_ON)
         jobs.append((_score_group, group, recipes, setup.seed))
     jobs += [] if setup.quick else list(_other_drives(setup))
-    published, *scored = on_all_cores(_call, jobs, "training")
+    published, *scored = on_all_cores(jobs, "training")
     rows = [row for rows in scored for row in rows]
     recorded = [row for row in rows if row["data"] == "recorded" and row["episodes"]]
     headline = {
@@ -65,10 +65,6 @@ def run(setup: Setup) -> dict[str, Any]:
         "false_incidents": _false_incidents([row for row in rows if not row["episodes"]]),
     }
     return dict(published) | headline | {"note": CAVEAT} | {name: table for name, table in tables.items() if table}
-
-
-def _call(function: Any, *arguments: Any) -> Any:
-    return function(*arguments)
 
 
 def _other_drives(setup: Setup) -> Iterator[tuple[Any, ...]]:

@@ -42,7 +42,7 @@ _BLOCK = 20  # windows that stay together when the errors are split in two
 
 
 def run(setup: Setup) -> dict[str, Any]:
-    found = on_all_cores(_windows, [(group, setup.seed) for group in recorded_attacks(setup)], "training the detector")
+    found = on_all_cores([(_windows, group, setup.seed) for group in recorded_attacks(setup)], "training the detector")
     truth, probability, suspected, checks = np.concatenate(found, axis=1)
     halves = np.arange(len(truth)) // _BLOCK % 2
     pools = ([(truth == kind) & (halves == half) for kind in range(1 + len(ATTACKS))] for half in (0, 1))
@@ -51,7 +51,7 @@ def run(setup: Setup) -> dict[str, Any]:
         for pool in pools
     )
     seeds = range(SEEDS * setup.seed, SEEDS * (setup.seed + 1))
-    outcomes = on_all_cores(_contest, [(tuning, testing, seed) for seed in seeds], "training policies")
+    outcomes = on_all_cores([(_contest, tuning, testing, seed) for seed in seeds], "training policies")
     policies = [_summary(name, [each[name] for each in outcomes]) for name in outcomes[0]]
     by_name = {row["policy"]: row for row in policies}
     ratios = [each["dqn"].cost / each["tuned thresholds"].cost for each in outcomes]

@@ -31,7 +31,7 @@ from axlewatch.v2x.simulator.traffic import from_sumo
 Labelled = Sequence[tuple[Log, Array]]
 Said = dict[str, list[tuple[int, Array, Array]]]  # by detector: each run's type of attack, its labels and its flags
 
-_HONEST = (
+HONEST_LOGS = (
     "veremi-ap/*.tar.gz",
     "tampa-thea/*",
     "fhwa-v2xhub/*",
@@ -53,7 +53,7 @@ def run(setup: Setup) -> dict[str, Any]:
         for own in groups.values()
     ]
     simulated = [] if setup.quick else [(_simulated, setup)]
-    *parts, honest = on_all_cores(_call, [*simulated, *folds, (_honest, setup)], "training")
+    *parts, honest = on_all_cores([*simulated, *folds, (_honest, setup)], "training")
     said: Said = defaultdict(list)
     for fold in parts[len(simulated) :]:
         for name, runs in fold.items():
@@ -64,10 +64,6 @@ def run(setup: Setup) -> dict[str, Any]:
     figures["honest_flagged"] = max(rows[detector]["honest_flagged"] for detector in headline.values())
     tables = {"veremi": list(rows.values()), "honest_logs": honest}
     return figures | tables | ({"simulated": parts[0]} if simulated else {})
-
-
-def _call(function: Any, *arguments: Any) -> Any:
-    return function(*arguments)
 
 
 def _traffic_of(run: Path) -> tuple[str, ...]:
@@ -120,16 +116,16 @@ def _by_type(runs: Iterable[tuple[int, Array, Array]]) -> dict[str, Any]:
 
 
 def _honest(setup: Setup) -> list[dict[str, Any]]:
-    rows = []
-    for path in (path for pattern in _HONEST for path in setup.files(f"v2x/{pattern}")):
-        labels, flags = _verdicts(list(labelled_logs(path, [])), None, False)
-        rows.append(
-            {
-                "log": f"{path.parent.name}/{path.name}",
-                "honest": int((labels == 0).sum()),
-                "flagged": int(flags[labels == 0].sum()),
-            }
-        )
+    """With the checks, and with a network that was trained on all of VeReMi."""
+    runs = (each for path in setup.files("v2x/veremi/*") for each in labelled_logs(path, []))
+    model = train_mtnn(samples_of(runs, False, setup.seed), False, replace(SCHEDULE, seed=setup.seed)).model
+    rows: list[dict[str, Any]] = []
+    for path in (path for pattern in HONEST_LOGS for path in setup.files(f"v2x/{pattern}")):
+        logs = list(labelled_logs(path, []))
+        rows.append({"log": f"{path.parent.name}/{path.name}"})
+        for name, detector in (("flagged", None), ("flagged_by_mtnn", model)):
+            labels, flags = _verdicts(logs, detector, False)
+            rows[-1] |= {"honest": int((labels == 0).sum()), name: int(flags[labels == 0].sum())}
     return rows
 
 

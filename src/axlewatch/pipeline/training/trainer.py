@@ -7,8 +7,8 @@ import numpy as np
 
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.detector import Detector, log_odds
-from axlewatch.can.evidence import SCORE
-from axlewatch.core.calibration import FALSE_RATE, attack_score, calibration_error, fit_temperature
+from axlewatch.can.evidence import PROOF_SCORE, SCORE
+from axlewatch.core.calibration import FALSE_RATE, Calibration, attack_score, calibration_error, fit_temperature
 from axlewatch.core.compiled import Array
 from axlewatch.core.statistics import frame_scores
 from axlewatch.nets.examples import Examples
@@ -19,7 +19,7 @@ from axlewatch.pipeline.identity import require_same_car
 from axlewatch.pipeline.learning import Capture, on_common_buses
 from axlewatch.pipeline.training.material import material_of
 
-DOUBT, _PROOF = log_odds(np.array([0.29, 0.4995])).tolist()
+DOUBT, _PROOF = log_odds(np.array([0.29, PROOF_SCORE])).tolist()
 _FEWEST_DRILLS, _MOST_DRILLS, _FRAMES_A_DRILL = 150, 400, 1500
 
 
@@ -55,13 +55,14 @@ def train_network(model: Baseline, material: Material, recipe: Recipe, schedule:
     with checkpoint_for((recipe, material.classes), schedule, *data) as checkpoint:
         notices = ["went on from where an earlier run was interrupted"] * checkpoint.is_file()
         network, losses = trained(recipe, material, schedule, checkpoint)
-    kept, validation = stored(network, recipe, material), recipe.examples(material.validation)
-    scores = attack_score(logits_of(network, validation))
+    validation, clean = recipe.examples(material.validation), recipe.examples(material.clean)
+    scores, clean_scores = (attack_score(logits_of(network, examples)) for examples in (validation, clean))
     classes = validation.classes
+    kept = stored(network, recipe, material, Calibration.fit(scores, classes > 0, clean_scores))
     checks = checks_scores(validation)
     flagged = scores > kept.calibration.threshold
-    if (clean := len(recipe.examples(material.clean).classes)) < 1 / FALSE_RATE:
-        notices.append(f"only {clean} attack-free windows were left for the threshold; record for longer")
+    if len(clean_scores) < 1 / FALSE_RATE:
+        notices.append(f"only {len(clean_scores)} attack-free windows were left for the threshold; record for longer")
     return TrainResult(
         replace(model, network=kept, temperature=checks_temperature(checks, classes > 0)),
         sum(each.numel() for each in network.parameters()),
