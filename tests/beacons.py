@@ -1,9 +1,13 @@
 """Ways to make V2X messages in tests."""
 
 import numpy as np
+import polars as pl
 
+from axlewatch.pipeline.v2x.court import Court
+from axlewatch.pipeline.v2x.scanning import scan_logs
+from axlewatch.trust.options import Trust
 from axlewatch.v2x.checks import CHECKS
-from axlewatch.v2x.messages import MESSAGE, blank
+from axlewatch.v2x.messages import MESSAGE, Log, blank
 from axlewatch.v2x.tracker import Tracker
 
 
@@ -40,3 +44,14 @@ def bsm_frame(sender, millisecond, latitude, longitude, speed=500, heading=0, ac
     motion = (2, 3), (speed, 13), (heading, 15), (0, 8), (acceleration + 2000, 12), (0, 73)
     body = packed((0, 3), (5, 7), (sender, 32), (millisecond, 16), *where, *motion)
     return b"\0\x14" + bytes([len(body)]) + body
+
+
+def scanned(*parts, pool=False, court=None):
+    log = Log("test", "test", heard(*parts), ["here", "there"])
+    return scan_logs([log], None, pool, court or Court(Trust()))
+
+
+def write_table(path, *parts):
+    messages = heard(*parts)
+    pl.DataFrame({name: messages[name] for name in ("time", "sent", "sender", "x", "y", "vx", "vy")}).write_csv(path)
+    return path

@@ -4,6 +4,9 @@ from .api.captures import inspect as inspect
 from .api.demonstration import demo as demo
 from .api.evaluating import evaluate as evaluate
 from .api.learning import learn as learn
+from .api.ledgers import ledger_reverse as ledger_reverse
+from .api.ledgers import ledger_show as ledger_show
+from .api.ledgers import ledger_verify as ledger_verify
 from .api.scanning import scan as scan
 from .api.training import train as train
 from .api.v2x import v2x_scan as v2x_scan
@@ -32,5 +35,6 @@ from .pipeline.learning import LearnResult as LearnResult
 from .pipeline.scanning import ScanResult as ScanResult
 from .pipeline.v2x.accusations import Misbehaviour as Misbehaviour
 from .pipeline.v2x.scanning import V2xResult as V2xResult
+from .trust.options import Trust as Trust
 from .v2x.formats.options import Columns as Columns
 from .v2x.model import V2xModel as V2xModel

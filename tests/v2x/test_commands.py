@@ -39,8 +39,8 @@ def test_scan_names_liars_without_reading_the_truth(run, tmp_path, page):
     assert [each["id"] for each in found] == [each.id for each in axlewatch.v2x_scan(run).misbehaviour]
     liars = set(truth_of(run).filter(pl.col("attackerType") > 0)["senderPseudo"].cast(str))
     assert (
-        {each["sender"] for each in found if each["kind"] != "sybil"} <= liars,
-        len(found) > 15,
+        (convicted := {each["sender"] for each in found} - {None}) <= liars,
+        len(convicted) > 10,
         result.returncode,
     ) == (True, True, 1)
     assert "Signatures are not verified" in result.stderr
@@ -48,7 +48,7 @@ def test_scan_names_liars_without_reading_the_truth(run, tmp_path, page):
     assert list(report) == ["version", "generationTime", "observationLocation", "report"]
     assert len(report["report"]["content"]["v2xPduEvidence"][0]["v2xPdus"]) == 4
     page.goto((tmp_path / "report.html").as_uri())
-    assert page.locator("h1").inner_text() == f"{len(found)} misbehaving senders found"
+    assert page.locator("h1").inner_text() == f"{len(convicted)} senders convicted"
     assert (page.locator("img").count(), page.locator(".map .blamed").get_attribute("d").count("M") > 100) == (0, True)
 
 
@@ -104,7 +104,7 @@ def test_real_data(data, tmp_path):
             assert (result.flagged <= 0.005 * result.messages, result.misbehaviour) == (True, []), path
     assert axlewatch.v2x_scan(next(data.glob("v2x/wyoming-ode/*.coer"))).flagged == 1
     result = axlewatch.v2x_scan(data / "v2x/veremi/Small1A8.tar.gz")
-    assert (result.messages, len(result.misbehaviour), result.notices) == (3118, 5, [])
+    assert (result.messages, len(result.convicted), result.notices) == (3118, 4, [])
 
 
 def test_watch_over_udp():
@@ -114,7 +114,7 @@ def test_watch_over_udp():
         with socket.socket(type=socket.SOCK_DGRAM) as radio:
             radio.connect(("127.0.0.1", port))
             radio.send(b"\xff\xfe")
-            for _ in range(26):
+            for _ in range(40):
                 mark = round(time.time() * 1000) % 60_000
                 radio.send(bsm_frame(0xA, mark, 480_000_000, 90_000_000, 0))
                 radio.send(bsm_frame(0xB, mark, 481_000_000, 90_000_000, 0))
@@ -124,4 +124,4 @@ def test_watch_over_udp():
         notices = process.stderr.read()
     assert report["report"]["content"]["v2xPduEvidence"][0]["sender"] == "0000000B"
     assert (report["observationLocation"]["latitude"], report["report"]["aid"]) == (480_000_000, 32)
-    assert ("26 of 52 messages" in notices, "left out 1" in notices, process.returncode) == (True, True, 1)
+    assert ("40 of 80 messages" in notices, "left out 1" in notices, process.returncode) == (True, True, 1)

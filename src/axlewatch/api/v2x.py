@@ -17,11 +17,13 @@ from axlewatch.core.packing import STANDARD_INPUT, files_in
 from axlewatch.core.prefetch import prefetched
 from axlewatch.core.stopping import until
 from axlewatch.pipeline.v2x.accusations import Misbehaviour
+from axlewatch.pipeline.v2x.court import Court, Hearing
 from axlewatch.pipeline.v2x.scanning import Observer, V2xResult, scan_logs
 from axlewatch.pipeline.v2x.screen import Screen
+from axlewatch.trust.options import USUAL_TRUST, Trust
 from axlewatch.v2x.formats.options import USUAL_COLUMNS, Columns
 from axlewatch.v2x.formats.reader import logs_in
-from axlewatch.v2x.messages import blank
+from axlewatch.v2x.messages import Log, blank
 from axlewatch.v2x.model import V2xModel
 
 if TYPE_CHECKING:
@@ -39,13 +41,16 @@ def v2x_scan(
     messages: PathLike | None = None,
     report: PathLike | None = None,
     etsi_reports: PathLike | None = None,
+    ledger: PathLike | None = None,
+    trust: Trust = USUAL_TRUST,
     columns: Columns = USUAL_COLUMNS,
 ) -> V2xResult:
-    """Judge each received beacon as it arrived, and name the senders that misbehave. No model is needed.
+    """Judge each received beacon as it arrived, and convict the senders that misbehave. No model is needed.
 
-    `pool` combines the receivers. `messages`, `report` and `etsi_reports` name files to write.
+    `pool` combines the receivers. `messages`, `report` and `etsi_reports` name files to write. A `ledger` keeps
+    each sender's standing from one call to the next.
     """
-    given = _paths(paths, model, messages, report, etsi_reports)
+    given = _paths(paths, model, messages, report, etsi_reports, *_ledger_files(ledger, trust))
     notices = list[str]()
     observers = list[Observer]()
     logs = prefetched(chain.from_iterable(logs_in(path, notices, columns) for path in given), ahead=16)
@@ -61,7 +66,9 @@ def v2x_scan(
             from axlewatch.outputs.v2x.report import Maps
 
             observers.append(maps := Maps())
-        result = replace(scan_logs(logs, _loaded(model), pool, observers), notices=notices)
+        network, court = _loaded(model), stack.enter_context(closing(Court(trust, Path(ledger) if ledger else None)))
+        result = scan_logs(logs, network, pool, court, observers)
+        result.notices = court.notices + notices
         if not result.messages:
             raise InputError(
                 "no CAM, BSM or other beacon could be read" + "".join(f" ({each})" for each in notices[:1])
@@ -83,6 +90,8 @@ def v2x_watch(
     pool: bool = False,
     position: tuple[float, float] | None = None,
     duration: float | None = None,
+    ledger: PathLike | None = None,
+    trust: Trust = USUAL_TRUST,
     on_misbehaviour: Callable[[Misbehaviour], object] = lambda found: None,
     on_notice: Callable[[str], object] = lambda notice: None,
     stop: threading.Event | None = None,
@@ -98,10 +107,14 @@ def v2x_watch(
     if position and not (abs(position[0]) <= 90 and abs(position[1]) <= 180):
         raise InputError("--position takes a latitude and a longitude in degrees")
     screen = Screen(_loaded(model), pool, MAX_RECEIVERS)
-    screen.feed(blank(0))  # loads the compiled code before anything can queue up
-    with closing(Listener(host, port, position)) as listener:
-        on_notice(f"listening on {host} port {listener.port}; signatures are not verified")
-        return watch_beacons(listener, screen, pool, until(duration, stop), on_misbehaviour, on_notice)
+    with ExitStack() as stack:
+        court = stack.enter_context(closing(Court(trust, Path(ledger) if ledger else None)))
+        # This loads the compiled code before anything can queue up.
+        Hearing(court, Log("", "", blank(0), []), screen).hear(screen.feed(blank(0)))
+        listener = stack.enter_context(closing(Listener(host, port, position)))
+        for notice in (*court.notices, f"listening on {host} port {listener.port}; signatures are not verified"):
+            on_notice(notice)
+        return watch_beacons(listener, screen, court, until(duration, stop), on_misbehaviour, on_notice)
 
 
 def v2x_train(
@@ -164,6 +177,14 @@ def _paths(paths: Paths, model: PathLike | V2xModel | None, *outputs: PathLike |
     if any(outputs):
         refuse_clashes(outputs, [None if isinstance(model, V2xModel) else model, *chain(*map(files_in, given))])
     return given
+
+
+def _ledger_files(ledger: PathLike | None, trust: Trust) -> list[Path]:
+    if not ledger:
+        return []
+    from axlewatch.core.ledger.writing import files_of
+
+    return files_of(Path(ledger), Path(trust.ledger_key) if trust.ledger_key else None)
 
 
 def _loaded(model: PathLike | V2xModel | None) -> V2xModel | None:

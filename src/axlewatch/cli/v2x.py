@@ -6,6 +6,7 @@ import typer
 
 import axlewatch
 from axlewatch.cli.console import Seed, announce_compiling, exit_with, notices, progress_bar, results, set_on_signals
+from axlewatch.cli.ledger import KeyFile
 from axlewatch.cli.shared import Command, roles_in, with_options
 from axlewatch.core.errors import InputError
 
@@ -14,6 +15,7 @@ v2x = typer.Typer(help="Judge V2X beacons and their senders.", no_args_is_help=T
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Logs, folders or archives.")]
 Model = Annotated[Path | None, typer.Option("--model", "-m", metavar="MODEL", help="From `v2x train`; optional.")]
 Pool = Annotated[bool, typer.Option("--pool", help="Combine the receivers, as a roadside operator would.")]
+Ledger = Annotated[Path | None, typer.Option(metavar="FILE", help="Keep each sender's standing in this ledger.")]
 Layout = Annotated[Literal["table", "jsonl"], typer.Option("--format", help="How to print misbehaviour.")]
 
 
@@ -27,16 +29,35 @@ def _columns(
     return axlewatch.Columns(roles_in(columns), time_unit, speed_unit)
 
 
+def _trust(
+    preset: Annotated[Literal["default", "published"], typer.Option(help="The trust layer's rules.")] = "default",
+    conviction_hours: Annotated[float, typer.Option(metavar="N", help="For how long a conviction stands.")] = 24,
+    calibrate: Annotated[
+        str | None, typer.Option(metavar="fisher|ollama|URL", help="Retune the weights; by default nothing does.")
+    ] = None,
+    llm_model: Annotated[str, typer.Option(metavar="NAME", help="The model that the server is to use.")] = "llama3:8b",
+    ledger_key: KeyFile = None,
+) -> Any:
+    return axlewatch.Trust(preset, conviction_hours, calibrate, llm_model, ledger_key)
+
+
+def _convicts(command: Command) -> Command:
+    return with_options("trust", _trust, command)
+
+
 def _reads_tables(command: Command) -> Command:
     return with_options("columns", _columns, command)
 
 
 @v2x.command()
+@_convicts
 @_reads_tables
 def scan(
     paths: Paths,
     columns: Any,
+    trust: Any,
     model: Model = None,
+    ledger: Ledger = None,
     pool: Pool = False,
     layout: Layout = "table",
     messages: Annotated[
@@ -45,16 +66,15 @@ def scan(
     report: Annotated[Path | None, typer.Option(metavar="HTML", help="Write a report with a map here.")] = None,
     etsi_reports: Annotated[Path | None, typer.Option(metavar="JSONL", help="Write misbehaviour reports here.")] = None,
 ) -> None:
-    """Find senders that misbehave. Signatures are not verified."""
+    """Convict senders that misbehave. Signatures are not verified."""
     from axlewatch.outputs.jsonl import json_lines
-    from axlewatch.outputs.v2x.text import scan_text, verdict
+    from axlewatch.outputs.v2x.text import rounds_text, scan_text, verdict
 
     announce_compiling()
     with progress_bar():
-        result = axlewatch.v2x_scan(
-            paths, model, pool=pool, messages=messages, report=report, etsi_reports=etsi_reports, columns=columns
-        )
-    notices(result.notices)
+        files = {"messages": messages, "report": report, "etsi_reports": etsi_reports, "ledger": ledger}
+        result = axlewatch.v2x_scan(paths, model, pool=pool, trust=trust, columns=columns, **files)
+    notices([*result.notices, *rounds_text(result)])
     if layout == "jsonl":
         print(json_lines(result.misbehaviour), end="")
         notices([verdict(result)])
@@ -64,8 +84,11 @@ def scan(
 
 
 @v2x.command()
+@_convicts
 def watch(
+    trust: Any,
     model: Model = None,
+    ledger: Ledger = None,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="N", help="To listen on; 0 takes a free one.")] = 8751,
     pool: Pool = False,
@@ -88,7 +111,15 @@ def watch(
     announce_compiling()
     callbacks: dict[str, Any] = {"on_misbehaviour": show, "on_notice": lambda line: notices([line]), "stop": stop}
     result = axlewatch.v2x_watch(
-        model, host=host, port=port, pool=pool, position=position, duration=duration, **callbacks
+        model,
+        host=host,
+        port=port,
+        pool=pool,
+        position=position,
+        duration=duration,
+        ledger=ledger,
+        trust=trust,
+        **callbacks,
     )
     notices([*result.notices, verdict(result)])
     exit_with(len(result.misbehaviour), ())

@@ -23,7 +23,7 @@ Record: TypeAlias = Any  # one row of a Table; kernels reach its fields as attri
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SOURCE_ROOT = Path(__file__).parents[2]
-_OWN_IMPORT = re.compile(rb"^from (axlewatch[\w.]*) import", re.MULTILINE)
+_OWN_IMPORT = re.compile(r"^from (axlewatch[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy"}
 
 
@@ -32,8 +32,12 @@ def _fingerprint(module: str) -> str:
     """Digest of a module's source and of all that it imports from this package."""
     path = _SOURCE_ROOT.joinpath(*module.split("."))
     source = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()
-    imported = "".join(_fingerprint(name.decode()) for name in _OWN_IMPORT.findall(source))
-    return hashlib.sha256(source + imported.encode()).hexdigest()[:12]
+    imported = []
+    for origin, names in _OWN_IMPORT.findall(source.decode()):
+        folder = _SOURCE_ROOT.joinpath(*origin.split("."))
+        members = [name for name in re.findall(r"\w+", names) if folder.is_dir() and (folder / f"{name}.py").exists()]
+        imported += [origin, *(f"{origin}.{name}" for name in members)]
+    return hashlib.sha256(source + "".join(map(_fingerprint, imported)).encode()).hexdigest()[:12]
 
 
 def kernel(function: _Function) -> _Function:

@@ -26,7 +26,7 @@ def refuse_clashes(outputs: Iterable[PathLike | None], inputs: Sequence[PathLike
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, private: bool = False) -> Iterator[BinaryIO]:
     """Write beside `path`, and take its place only if the block ends without an error."""
     try:
         if path.exists() and not path.is_file():  # a pipe or a device must stay what it is
@@ -36,6 +36,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         target = path.resolve()
         partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
         try:
+            partial.touch(0o600 if private else 0o666)
             with partial.open("wb") as stream:
                 yield stream
                 stream.flush()

@@ -51,3 +51,21 @@ def mean_and_margin(values: Sequence[float]) -> tuple[float, float]:
     from scipy import stats  # only experiments get here, and their extra brings it
 
     return float(np.mean(values)), float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
+
+
+def clopper_pearson(hits: int, trials: int, confidence: float = 0.95) -> tuple[float, float]:
+    """The exact lower and upper bound of a share, each one-sided."""
+    from scipy import stats
+
+    lower = stats.beta.ppf(1 - confidence, hits, trials - hits + 1) if hits else 0.0
+    return float(lower), float(stats.beta.ppf(confidence, hits + 1, trials - hits)) if hits < trials else 1.0
+
+
+def paired_test(differences: Sequence[float]) -> dict[str, float | None]:
+    """Student's, two-sided. Differences that do not vary have no t."""
+    from scipy import stats
+
+    difference, margin = mean_and_margin(differences)
+    test = stats.ttest_1samp(differences, 0) if np.ptp(differences) else None
+    t, p = (float(test.statistic), float(test.pvalue)) if test else (None, None)
+    return {"difference": difference, "margin": margin, "t": t, "p": p}

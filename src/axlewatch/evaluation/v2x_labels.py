@@ -15,6 +15,15 @@ from axlewatch.v2x.formats.reader import content_of, logs_in
 from axlewatch.v2x.formats.veremi import COLUMN
 from axlewatch.v2x.messages import Log
 
+# Where, under the public data's `v2x/`, honest senders have real noise.
+HONEST_LOGS = (
+    "veremi-ap/*.tar.gz",
+    "tampa-thea/*",
+    "fhwa-v2xhub/*",
+    "wyoming-ode/[br]*",
+    "etsi-cam/*cam*",
+    "etsi-cam/CAM*",
+)
 UNKNOWN = -1  # such a message is neither trained on nor scored
 _EVENTUAL_STOP, _HAZARD = 16, 23
 _ATTACKER = re.compile(r"traceJSON-(\d+)-\d+-A([1-9]\d*)-")

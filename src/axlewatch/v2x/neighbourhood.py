@@ -5,7 +5,7 @@ import numpy as np
 from axlewatch.core.compiled import Array, Record, Table, helper
 from axlewatch.v2x.checks import REPLAY
 from axlewatch.v2x.checks.check import RECENT, norm
-from axlewatch.v2x.checks.radio import ABOVE_USUAL
+from axlewatch.v2x.checks.radio import envelope_over
 
 VOTERS = 32  # the latest senders, each with one vote however much it sends
 RECEIVER = np.dtype(
@@ -70,7 +70,7 @@ def poll(receiver: Record, voters: Array, tracks: Table, votes: Array) -> None:
             votes[at] = vote
         if count >= _QUORUM:
             if topic == 0:
-                receiver.envelope = votes[2 * (count - 1) // 3] + ABOVE_USUAL + 6 / count
+                receiver.envelope = envelope_over(votes[2 * (count - 1) // 3], count)
             elif topic == 1:
                 receiver.pace = votes[(count - 1) // 2]
             else:

@@ -20,7 +20,7 @@ from axlewatch.v2x.checks import (
     stale,
     sybil,
 )
-from axlewatch.v2x.checks.check import RECENT, STEP, norm, wander
+from axlewatch.v2x.checks.check import RECENT, SAME_BEACON, STEP, norm, wander
 from axlewatch.v2x.features import FEATURES, FIELDS, describe
 from axlewatch.v2x.messages import OUT_OF_RANGE
 from axlewatch.v2x.neighbourhood import NEIGHBOUR, OWN, RECEIVER, TRAIL, TRAIL_CELLS, VOTERS, look_around, poll, tread
@@ -29,7 +29,7 @@ from axlewatch.v2x.neighbourhood import NEIGHBOUR, OWN, RECEIVER, TRAIL, TRAIL_C
 TRACKS, _WAYS = 1 << 15, 8
 _FORGOTTEN, _LONGEST_STEP, _FADING, _MOST_DISTRUST = 120.0, 10.0, 0.6, 2.0
 _FIELDS = " ".join(["time sent x y vx vy born pace distrust inherited", FIELDS, *(c.fields for c in CHECKS)]).split()
-_WHOLE = ("sender", "scope", "count", "mark")
+_WHOLE = ("sender", "scope", "count", "mark", "receiver")
 _TRACK = np.dtype(
     [*((name, "i8") for name in _WHOLE), *((name, "f8") for name in _FIELDS), ("last", "f4", len(CHECKS) + 1)]
 )
@@ -116,6 +116,7 @@ def _judge(
         step.moved = norm(message.x - track.x, message.y - track.y)
         # Heard twice, overtaken by a later one, or without a position: its claims have been judged, or say nothing new.
         again = (elapsed == 0 and not step.moved > 0) or -_LONGEST_STEP < elapsed < 0
+        again |= 0 < elapsed < SAME_BEACON and step.moved == 0 and message.receiver != track.receiver
         unplaced = np.isnan(message.x + message.y) and not message.flags & OUT_OF_RANGE
         again |= unplaced
         step.elapsed = max(elapsed, 1e-3) if 0 <= elapsed < _FORGOTTEN and not again else np.nan
@@ -140,9 +141,10 @@ def _judge(
                 message, track, step, again, tread(message.x, message.y, message.sender, scope, trails), out, rows[at]
             )
             rows[at, _RELATIVE_SPEED] = min(step.speed - receiver.speed, 60) / 15 if step.speed >= 0 else 0.0
-        track.time = message.time
+        interval, track.time = max(step.elapsed, message.time - track.time), message.time  # a stamp may be backdated
         if not again:
-            track.pace = step.elapsed if not track.pace <= step.elapsed else track.pace * 1.02
+            track.pace = interval if not track.pace <= interval else track.pace * 1.02
+            track.receiver = message.receiver
             track.sent = message.sent
             track.x = message.x
             track.y = message.y

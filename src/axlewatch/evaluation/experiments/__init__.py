@@ -8,6 +8,7 @@ from axlewatch.core.errors import InputError
 EXPERIMENTS = {
     "grama": "The five networks, on CICIoV2024 and on real attacks.",
     "response": "The response policy, against constant policies and tuned rules.",
+    "trust": "The trust layer's two presets, in simulated zones and on recorded logs.",
     "v2x": "The V2X checks, MTNN and its baselines, on VeReMi, field logs and simulated attacks.",
 }
 

@@ -18,7 +18,7 @@ from axlewatch.core.statistics import frame_scores
 from axlewatch.evaluation.experiments import Setup
 from axlewatch.evaluation.experiments.cores import on_all_cores
 from axlewatch.evaluation.v2x_baselines import BASELINES, summaries
-from axlewatch.evaluation.v2x_labels import labelled_logs
+from axlewatch.evaluation.v2x_labels import HONEST_LOGS, labelled_logs
 from axlewatch.pipeline.v2x.screen import BATCH, Screen
 from axlewatch.pipeline.v2x.sessions import sessions
 from axlewatch.pipeline.v2x.training import SCHEDULE, samples_of, train_mtnn
@@ -31,14 +31,6 @@ from axlewatch.v2x.simulator.traffic import from_sumo
 Labelled = Sequence[tuple[Log, Array]]
 Said = dict[str, list[tuple[int, Array, Array]]]  # by detector: each run's type of attack, its labels and its flags
 
-HONEST_LOGS = (
-    "veremi-ap/*.tar.gz",
-    "tampa-thea/*",
-    "fhwa-v2xhub/*",
-    "wyoming-ode/[br]*",
-    "etsi-cam/*cam*",
-    "etsi-cam/CAM*",
-)
 _TRAINING_TRAFFIC, _TEST_TRAFFIC, _SECONDS = (100, 400, 700), 1500, 90  # seconds into the scenario
 _ATTACKERS, _RECEIVERS = 0.25, 25
 

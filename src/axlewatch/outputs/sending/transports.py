@@ -1,13 +1,14 @@
 """One attempt to hand a message over. It raises OSError if trying again may help, and RefusedError if not."""
 
-import http.client
 import os
 import socket
 import ssl
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any, TypeAlias
 from urllib.parse import SplitResult
+
+from axlewatch.core import posting
 
 Send: TypeAlias = Callable[[bytes], None]
 
@@ -22,18 +23,7 @@ class RefusedError(Exception):
 
 
 def post(url: SplitResult, message: bytes) -> None:
-    """Without proxies or redirects, either of which would take the message where the user did not send it."""
-    connect = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
-    headers = {"Content-Type": "application/json"}
-    headers |= {"Authorization": os.environ[AUTHORIZATION].strip()} if AUTHORIZATION in os.environ else {}
-    try:
-        with closing(connect(url.hostname or "", url.port, timeout=_TIMEOUT)) as connection:
-            connection.request(
-                "POST", url._replace(scheme="", netloc="", fragment="").geturl() or "/", message, headers
-            )
-            status = connection.getresponse().status
-    except (http.client.HTTPException, ValueError) as error:
-        raise OSError(type(error).__name__) from error  # its text may hold the secret
+    status, _ = posting.post(url, message, os.environ.get(AUTHORIZATION, "").strip(), _TIMEOUT)
     if not 200 <= status < 300:
         raise (RefusedError if status in _BAD_MESSAGE else OSError)(f"HTTP status {status}")
 

@@ -15,8 +15,9 @@ def report_line(found: Misbehaviour) -> str:
     if "latitude" in seen_from:
         seen_from = {name: round(degrees * 1e7) for name, degrees in seen_from.items()}
     content = {
+        "verdict": found.verdict,
         "observations": [{"check": name, "messages": count} for name, count in found.evidence["checks"].items()],
-        "v2xPduEvidence": [{"sender": found.sender, "v2xPdus": messages, "subjectPduIndex": len(messages) - 1}],
+        "v2xPduEvidence": [{"sender": found.ids[0], "v2xPdus": messages, "subjectPduIndex": len(messages) - 1}],
     }
     report = {
         "version": _VERSION,

@@ -1,5 +1,6 @@
 """As plain text."""
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from axlewatch.core.text import printable, table
@@ -12,10 +13,12 @@ if TYPE_CHECKING:
 
 
 def verdict(result: V2xResult) -> str:
-    found = counted(len(result.misbehaviour), "misbehaving sender") if result.misbehaviour else "No misbehaviour"
+    found = f"{counted(len(result.convicted), 'sender')} convicted" if result.misbehaviour else "No misbehaviour"
+    others = len(result.misbehaviour) - len(result.convicted)
+    blameless = f", and {counted(others, 'other incident')}" * bool(others)
     among = f" among {result.senders:,}" * bool(result.senders)
     heard = f"{counted(result.messages, 'message')} at {counted(result.receivers, 'receiver')}"
-    return f"{found}{among}; {result.flagged:,} of {heard} flagged. Signatures are not verified."
+    return f"{found}{among}{blameless}; {result.flagged:,} of {heard} flagged. Signatures are not verified."
 
 
 def scan_text(result: V2xResult) -> list[str]:
@@ -24,18 +27,24 @@ def scan_text(result: V2xResult) -> list[str]:
         (
             *[printable(each.file)] * several,
             f"{each.detected_at:.3f}",
+            each.verdict,
             each.kind,
             f"{each.messages:,}",
             printable(each.explanation),
         )
         for each in result.misbehaviour
     ]
-    header = (*["FILE"] * several, "DETECTED", "KIND", "FLAGGED", "WHAT")
+    header = (*["FILE"] * several, "DETECTED", "VERDICT", "KIND", "FLAGGED", "WHAT")
     return [verdict(result), *(["", *table(header, rows)] if rows else ())]
 
 
+def rounds_text(result: V2xResult) -> list[str]:
+    outcomes = Counter(held.outcome for held in result.rounds).most_common()
+    return [f"calibration: {', '.join(f'{count} {outcome}' for outcome, count in outcomes)}"] * bool(outcomes)
+
+
 def line_of(found: Misbehaviour) -> str:
-    return printable(f"{found.utc or f'{found.detected_at:.3f}'}  {found.kind}  {found.explanation}")
+    return printable(f"{found.utc or f'{found.detected_at:.3f}'}  {found.verdict}  {found.kind}  {found.explanation}")
 
 
 def train_text(result: "V2xTrainResult") -> list[str]:

@@ -1,4 +1,4 @@
-"""From flagged messages to senders that misbehave. One bad fix is not enough."""
+"""The trust layer's verdicts, each with the messages and the sentence that explain it."""
 
 import math
 from collections import Counter
@@ -8,28 +8,43 @@ from typing import Any
 
 import numpy as np
 
-from axlewatch.core.compiled import Record
+from axlewatch.core.compiled import Record, Table
 from axlewatch.core.events import utc_text
 from axlewatch.core.incident import stable_id
 from axlewatch.core.units import is_calendar
 from axlewatch.pipeline.v2x.screen import Verdicts
+from axlewatch.trust.judge import CONVICTED, IMPERSONATED, SAFE, SUSPECTED, TRUSTED, VERDICTS
+from axlewatch.trust.observer import CIRCUMSTANTIAL, FEATURES, REASONS
 from axlewatch.v2x.checks import CHECKS
 from axlewatch.v2x.messages import BSM, CAM, Log, sender_text
 from axlewatch.v2x.plane import Plane
 
-NETWORK = "network"
-MAX_SUSPECTS = 1 << 14
-_MESSAGES, _SECONDS, _FORGIVEN_AFTER, MAX_NAMED = 4, 2.0, 30.0, 20
+MAX_SUSPECTS, MAX_NAMED = 1 << 14, 20
+_MESSAGES, _FORGIVEN_AFTER = 4, 30.0
+_IMPERSONATION, _EARLIER = "impersonation", "earlier conviction"
+_SENTENCES = {check.name: check.sentence for check in CHECKS} | {
+    "network": "resembled the attackers that the network knows",
+    "speed": "claimed a velocity {speed_feature:.1f} m/s beyond what is plausible",
+    "timestamp": "stamped its beacons {timestamp_feature:.2f} s earlier than it sent them",
+    "heading": "claimed exactly the same heading for eight beacons",
+    "freeze": "covered {freeze_feature:.0%} less ground than its claimed speed would have",
+    "history": "was late, fast or short of its claimed distance over its last beacons",
+    _IMPERSONATION: "is a name that more than one sender uses; its owner is not to blame",
+    _EARLIER: "was convicted before, and that conviction still stands",
+}
 
 
 @dataclass(frozen=True)
 class Misbehaviour:
-    sender: str
+    sender: str | None  # only of a conviction: the others blame nobody
+    verdict: str  # convicted, impersonated or suspected
+    ids: tuple[str]  # the name on the beacons
     start: float
     end: float
     detected_at: float
-    kind: str  # the check that proved most of its messages
+    kind: str  # the check or detector behind most of its evidence
     explanation: str
+    probability: float  # the suspicion at `detected_at`
     messages: int  # how many receptions were flagged
     receivers: tuple[str, ...]
     evidence: dict[str, Any]
@@ -42,78 +57,89 @@ class Misbehaviour:
 class _Suspect:
     start: float
     end: float
-    detected_at: float | None = None
-    sent: set[float] = field(default_factory=set)
-    kinds: Counter[int] = field(default_factory=Counter)
-    first_steps: dict[int, Record] = field(default_factory=dict)
+    verdict: int = TRUSTED
+    detected_at: float = 0.0
+    zone: int = 0
+    suspicion: float = 0.0
+    is_old: bool = False
+    flagged: int = 0
+    reasons: Counter[int] = field(default_factory=Counter)
+    first_facts: dict[int, tuple[Record, Record]] = field(default_factory=dict)
     receivers: set[int] = field(default_factory=set)
-    messages: list[Record] = field(default_factory=list)
+    messages: dict[float, Record] = field(default_factory=dict)  # by the time of sending
+
+    def is_overruled_by(self, verdict: int, zone: int) -> bool:
+        """Only the zone that saw an impostor can take that back: another may be hearing the impostor alone."""
+        return verdict > self.verdict or ((verdict, self.verdict, zone) == (CONVICTED, IMPERSONATED, self.zone))
 
 
 class Accusations:
-    def __init__(self, log: Log, plane: Plane, pooled: bool, bounded: bool = False) -> None:
-        self._log, self._plane, self._pooled, self._bounded = log, plane, pooled, bounded
-        self._suspects: dict[tuple[int, int], _Suspect] = {}
+    def __init__(self, log: Log, plane: Plane, verdict_seconds: float, bounded: bool = False) -> None:
+        """If `bounded`, for a stream without end: verdicts are told at once, and forgotten in time."""
+        self._log, self._plane, self._bounded = log, plane, bounded
+        self._verdict_seconds = verdict_seconds if bounded else math.inf
+        self._suspects: dict[int, _Suspect] = {}
 
-    def hear(self, verdicts: Verdicts) -> list[Misbehaviour]:
-        """Returns those who have now been flagged often and long enough."""
-        rows, accused = np.flatnonzero(verdicts.flagged), []
-        messages, strengths = verdicts.messages[rows], verdicts.judged.strengths[rows]
-        leading = np.where(strengths.max(axis=1) >= 0.5, strengths.clip(max=1).argmax(axis=1), len(CHECKS))
-        columns = (messages[name].tolist() for name in ("sender", "receiver", "time", "sent"))
-        for row, kind, sender, receiver, time, sent in zip(rows.tolist(), leading.tolist(), *columns, strict=True):
-            key = sender, 0 if self._pooled else receiver
-            suspect = self._suspects.pop(key, None)  # and put back, so that the longest quiet comes first
-            if not suspect or (suspect.detected_at is None and time - suspect.end > _FORGIVEN_AFTER):
-                suspect = _Suspect(time, time)
-            self._suspects[key], suspect.end = suspect, time
-            suspect.kinds[kind] += 1
+    def hear(self, verdicts: Verdicts, observations: Table, rulings: Table) -> list[Misbehaviour]:
+        """Returns the new verdicts, if it is bounded."""
+        telling = (rulings["signal"] != SAFE) | (observations["scores"][:, -1] > 0)
+        rows, accused = np.flatnonzero(verdicts.flagged | telling | (rulings["announces"] > 0)), []
+        reasons = np.where(telling, observations["reason"], -1)
+        columns = [verdicts.messages[name][rows].tolist() for name in ("sender", "receiver", "time", "sent")]
+        columns += [column[rows].tolist() for column in (reasons, rulings["announces"])]
+        for row, sender, receiver, time, sent, reason, verdict in zip(rows.tolist(), *columns, strict=True):
+            suspect = self._suspect(sender, time)
+            suspect.flagged += 1
             suspect.receivers.add(receiver)
-            if kind not in suspect.first_steps:
-                suspect.first_steps[kind] = verdicts.judged.steps[row].copy()
-            if len(suspect.sent) < _MESSAGES and sent not in suspect.sent:
-                suspect.sent.add(sent)
-                suspect.messages.append(verdicts.messages[row].copy())
-            often = len(suspect.sent) >= _MESSAGES or suspect.kinds.total() >= 10 * _MESSAGES
-            if suspect.detected_at is None and often and time - suspect.start >= _SECONDS:
-                suspect.detected_at = time
+            if reason >= 0:
+                suspect.reasons[reason] += 1
+                if reason not in suspect.first_facts:
+                    suspect.first_facts[reason] = verdicts.judged.steps[row].copy(), observations[row].copy()
+            if len(suspect.messages) < _MESSAGES and sent not in suspect.messages:
+                suspect.messages[sent] = verdicts.messages[row].copy()
+            if verdict and suspect.is_overruled_by(verdict, zone := int(observations["zone"][row])):
+                suspect.verdict, suspect.detected_at, suspect.zone = verdict, time, zone
+                suspect.suspicion, suspect.is_old = float(rulings["suspicion"][row]), bool(observations["first"][row])
                 accused += [self._described(sender, suspect)] if self._bounded else []
-            if self._bounded and len(self._suspects) > MAX_SUSPECTS:
-                del self._suspects[next(iter(self._suspects))]
         return accused
 
     def all(self) -> Iterator[Misbehaviour]:
-        return (self._described(key[0], each) for key, each in self._suspects.items() if each.detected_at is not None)
+        return (self._described(sender, suspect) for sender, suspect in self._suspects.items() if suspect.verdict)
+
+    def _suspect(self, sender: int, time: float) -> _Suspect:
+        suspect = self._suspects.pop(sender, None)  # and put back, so that the longest quiet comes first
+        if not suspect or (
+            time - suspect.detected_at > self._verdict_seconds
+            if suspect.verdict
+            else time - suspect.end > _FORGIVEN_AFTER
+        ):
+            suspect = _Suspect(time, time)
+        self._suspects[sender], suspect.end = suspect, time
+        if self._bounded and len(self._suspects) > MAX_SUSPECTS:
+            del self._suspects[next(iter(self._suspects))]
+        return suspect
 
     def _described(self, code: int, suspect: _Suspect) -> Misbehaviour:
-        sender, names = sender_text(code, self._log.names), [*(check.name for check in CHECKS), NETWORK]
-        kind = max(suspect.kinds, key=lambda kind: (kind < len(CHECKS) or len(suspect.kinds) == 1, suspect.kinds[kind]))
-        step, when = suspect.first_steps[kind], suspect.detected_at or suspect.end
-        facts = {
-            name: value if math.isfinite(value) else 0
-            for name, value in zip(step.dtype.names, step.item(), strict=True)
-        }
-        what = (
-            CHECKS[kind].sentence.format(**facts)
-            if kind < len(CHECKS)
-            else "resembled the attackers that the network knows"
-        )
+        name, when, (kind, facts) = sender_text(code, self._log.names), suspect.detected_at, _leading(suspect)
         evidence = {
-            "checks": {names[number]: count for number, count in sorted(suspect.kinds.items())},
-            "messages": [self._fields(message) for message in suspect.messages],
+            "checks": {REASONS[reason]: count for reason, count in sorted(suspect.reasons.items())},
+            "messages": [self._fields(message) for message in suspect.messages.values()],
         }
         receivers = tuple(self._log.receivers[number] for number in sorted(suspect.receivers)[:MAX_NAMED])
         return Misbehaviour(
-            sender=sender,
+            sender=name if suspect.verdict == CONVICTED else None,
+            verdict=VERDICTS[suspect.verdict],
+            ids=(name,),
             start=suspect.start,
             end=suspect.end,
             detected_at=when,
-            kind=names[kind],
-            explanation=f"{sender} {what}",
-            messages=suspect.kinds.total(),
+            kind=kind,
+            explanation=f"{name} {_SENTENCES[kind].format(**facts)}",
+            probability=round(suspect.suspicion, 4),
+            messages=suspect.flagged,
             receivers=receivers,
             evidence=evidence,
-            id=stable_id(sender, receivers[:1] * (not self._pooled), when),
+            id=stable_id(name, receivers[:1], when),
             file=self._log.run or self._log.name,
             utc=utc_text(when) if is_calendar(when) else None,
         )
@@ -128,3 +154,15 @@ class Accusations:
         known = {name: round(value, 7) for name, value in fields.items() if math.isfinite(value)}
         standard = "CAM" if message["flags"] & CAM else "BSM" if message["flags"] & BSM else None
         return {"message_id": int(message["id"]), "standard": standard, **known}
+
+
+def _leading(suspect: _Suspect) -> tuple[str, dict[str, float]]:
+    """The commonest reason of those that can lead to its verdict, and what was measured when that first came up."""
+    fitting = [reason for reason in suspect.reasons if (reason in CIRCUMSTANTIAL) == (suspect.verdict == SUSPECTED)]
+    if suspect.verdict == IMPERSONATED or (suspect.is_old and suspect.verdict == CONVICTED) or not suspect.reasons:
+        return _IMPERSONATION if suspect.verdict == IMPERSONATED else _EARLIER, {}
+    reason = max(fitting or suspect.reasons, key=lambda each: (REASONS[each] != "network", suspect.reasons[each]))
+    step, seen = suspect.first_facts[reason]
+    facts = dict(zip(step.dtype.names, step.item(), strict=True))
+    facts |= {f"{name}_feature": value for name, value in zip(FEATURES, seen["features"].tolist(), strict=True)}
+    return REASONS[reason], {name: value if math.isfinite(value) else 0 for name, value in facts.items()}

@@ -6,9 +6,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from axlewatch.pipeline.v2x.accusations import MAX_NAMED, Accusations, Misbehaviour
+from axlewatch.pipeline.v2x.accusations import MAX_NAMED, Misbehaviour
+from axlewatch.pipeline.v2x.court import Court, Hearing
 from axlewatch.pipeline.v2x.screen import BATCH, Screen, Verdicts
 from axlewatch.pipeline.v2x.sessions import sessions
+from axlewatch.trust.judge import VERDICTS
+from axlewatch.trust.retuning import Round
 from axlewatch.v2x.messages import Log
 from axlewatch.v2x.model import V2xModel
 
@@ -17,16 +20,21 @@ Observer = Callable[[Log, Verdicts], None]
 
 @dataclass
 class V2xResult:
-    misbehaviour: list[Misbehaviour] = field(default_factory=list)  # one for each sender
+    misbehaviour: list[Misbehaviour] = field(default_factory=list)  # one for each name
     notices: list[str] = field(default_factory=list)
     messages: int = 0
     flagged: int = 0
     senders: int = 0
     receivers: int = 0
+    rounds: list[Round] = field(default_factory=list)  # of calibration; the last thousand
+
+    @property
+    def convicted(self) -> list[str]:
+        return [each.sender for each in self.misbehaviour if each.sender is not None]
 
 
 def scan_logs(
-    logs: Iterable[Log], model: V2xModel | None, pooled: bool, observers: Iterable[Observer] = ()
+    logs: Iterable[Log], model: V2xModel | None, pooled: bool, court: Court, observers: Iterable[Observer] = ()
 ) -> V2xResult:
     result, senders = V2xResult(), set[tuple[str, int]]()
     accused: dict[tuple[str, str], Misbehaviour] = {}
@@ -34,26 +42,30 @@ def scan_logs(
         heard = np.unique(log.messages["sender"]).tolist()
         tracks = min(len(log.messages), len(heard) * (1 if pooled else len(log.receivers)))
         screen = Screen(model, pooled, len(log.receivers), tracks)
-        accusations = Accusations(log, screen.plane, pooled)
+        hearing = Hearing(court, log, screen)
         for start in range(0, len(log.messages), BATCH):
             verdicts = screen.feed(log.messages[start : start + BATCH])
-            accusations.hear(verdicts)
+            hearing.hear(verdicts)
+            hearing.file_standings()
+            court.retune()
             result.flagged += int(verdicts.flagged.sum())
             for observe in observers:
                 observe(log, verdicts)
-        for found in accusations.all():
-            known = accused.get(key := (log.run, found.sender))
+        for found in hearing.accusations.all():
+            known = accused.get(key := (log.run, found.ids[0]))
             accused[key] = _merged(known, found) if known else found
         senders.update((log.run, sender) for sender in heard)
         result.messages = result.messages + len(log.messages)
         result.receivers = result.receivers + len(log.receivers)
-    order = sorted(accused.items(), key=lambda item: (item[0][0], item[1].detected_at, item[1].sender))
-    return replace(result, misbehaviour=[found for _, found in order], senders=len(senders))
+    order = sorted(accused.items(), key=lambda item: (item[0][0], item[1].detected_at, item[1].ids))
+    court.retune(wait=True)
+    court.record([(run, found) for (run, _), found in order])
+    return replace(result, misbehaviour=[found for _, found in order], senders=len(senders), rounds=list(court.rounds))
 
 
 def _merged(one: Misbehaviour, other: Misbehaviour) -> Misbehaviour:
-    """Receivers that judged apart have accused the same sender. The first to do so speaks for both."""
-    first = min(one, other, key=lambda each: each.detected_at)
+    """Receivers that judged apart have accused the same name. An impostor that one saw clears it for both."""
+    first = min(one, other, key=lambda each: (-VERDICTS.index(each.verdict), each.detected_at))
     checks = Counter(one.evidence["checks"]) + Counter(other.evidence["checks"])
     return replace(
         first,

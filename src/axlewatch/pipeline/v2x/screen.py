@@ -27,6 +27,7 @@ class Verdicts:
     messages: Table  # in metres
     judged: Judged
     scores: Array  # 0 to 1; from 0.5 a message is flagged
+    suspected: Array | None = None  # by the network
 
     @property
     def flagged(self) -> Array:
@@ -40,6 +41,7 @@ class Screen:
                 f"this model was trained {'with' if model.pooled else 'without'} --pool, and must be used so"
             )
         self.plane, self._model, self._tracker = Plane(), model, Tracker(receivers, pooled, most_senders)
+        self.pooled, self.receivers, self.slots = pooled, receivers, self._tracker.size
         if model:
             self._graph, self._sequences = _graph_of(model), Sequences(self._tracker.size)
 
@@ -54,7 +56,8 @@ class Screen:
         )
         # A network knows only the attacks that it was shown, so it cannot overrule what physics proves.
         proof = judged.strengths[:, :RADIO].max(axis=1)
-        return Verdicts(messages, judged, np.fmax(scores, proof / (1 + proof) * (proof >= 1)).astype(np.float32))
+        overruled = np.fmax(scores, proof / (1 + proof) * (proof >= 1)).astype(np.float32)
+        return Verdicts(messages, judged, overruled, scores >= 0.5)
 
 
 @lru_cache(maxsize=2)

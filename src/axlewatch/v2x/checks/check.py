@@ -9,6 +9,8 @@ from axlewatch.v2x.messages import BSM, CAM
 
 RECENT = 128  # messages that a receiver remembers, of all its neighbours together
 UNSTATED_ERROR = 1.5  # metres by which a position may wander from one beacon to the next, at the least
+SAME_BEACON = 0.05  # seconds by which two receivers may differ, in logs that have only their times
+REPEATED_FIX = 0.6  # seconds; a unit that sends more often may repeat a position until the next second's fix
 _WANDERING_SHARE = 0.4  # of a stated error; the rest of it changes slowly
 
 # What is worked out once for each message. The checks read it, and leave the rest of their measurements in it.

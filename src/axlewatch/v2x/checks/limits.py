@@ -15,6 +15,11 @@ CHECK = Check(
 
 
 @helper
+def is_impossible(message: Record, step: Record) -> bool:
+    return bool(message.flags & OUT_OF_RANGE or step.speed > _FASTEST or abs(message.acceleration) > 1.2 * _HARDEST)
+
+
+@helper
 def inspect(message: Record, track: Record, step: Record) -> float:
     slack = _SPEED_SLACK + 3 * at_least_zero(message.speed_error)
     step.change = at_least_zero((abs(step.speed - norm(track.vx, track.vy)) - slack) / step.elapsed)
@@ -23,5 +28,6 @@ def inspect(message: Record, track: Record, step: Record) -> float:
     jerk, track.gain = abs(gain - track.gain), gain
     if step.elapsed > _JERK_NEEDS and jerk >= 0:
         track.shaken = min(at_least_zero(track.shaken + min(jerk, _HARDEST) - slack - _USUAL_JERK), 1.5 * _SHAKEN)
-    impossible = message.flags & OUT_OF_RANGE or step.speed > _FASTEST or abs(message.acceleration) > 1.2 * _HARDEST
-    return 2.0 if impossible else float(max(step.change / (0.7 * _HARDEST), track.shaken / _SHAKEN) ** 2)
+    if is_impossible(message, step):
+        return 2.0
+    return float(max(step.change / (0.7 * _HARDEST), track.shaken / _SHAKEN) ** 2)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from axlewatch.core.compiled import Record, helper
-from axlewatch.v2x.checks.check import Check, at_least_zero, norm
+from axlewatch.v2x.checks.check import REPEATED_FIX, Check, at_least_zero, norm
 
 _SPEED_ERROR, _MANOEUVRE, _UNKNOWN_SPEED = 0.7, 1.0, 25.0  # m/s, m/s² and m/s, each one standard deviation
 _USUAL, _PROOF = 6.0, 30.0  # squared standard deviations: what a second forgives, and what must be left over
@@ -25,7 +25,9 @@ def inspect(message: Record, track: Record, step: Record) -> float:
     variance = track.variance + (doubt * elapsed + _MANOEUVRE * elapsed**2 / 2) ** 2 + 0.5 * elapsed
     step.miss = norm(message.x - x, message.y - y)
     surprise = step.miss**2 / (variance + noise)
-    if not surprise < _LOST:  # also the first message, which has nothing to be compared with
+    if step.moved == 0 and elapsed < REPEATED_FIX and track.still_for < 1:
+        track.at_x, track.at_y, track.variance, surprise = x, y, variance, np.nan
+    elif not surprise < _LOST:  # also the first message, which has nothing to be compared with
         track.at_x, track.at_y, track.variance = message.x, message.y, noise
     else:
         gain = variance / (variance + noise)
