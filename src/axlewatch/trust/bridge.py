@@ -1,11 +1,12 @@
 """From the edge to the calibrator: when recent evidence is worth a round, and what is said of it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from axlewatch.core.compiled import Array, Table
-from axlewatch.trust.judge import SAFE
+from axlewatch.trust.judge import RULING, SAFE
 from axlewatch.trust.observer import FEATURES, OBSERVATION
 
 SEPARABLE = 1.5
@@ -29,28 +30,28 @@ class Batch:
 
 class Bridge:
     def __init__(self) -> None:
-        self._parts: list[tuple[Table, Table]] = []
+        self._seen, self._ruled = bytearray(), bytearray()  # far quicker to add one row to than an array
         self._queued: set[int] = set()
         self._began = self._looked = self._sent = self._queued_at = np.nan
         self._usual_suspicion, self._dominant = np.nan, ""
 
     def hear(self, observations: Table, rulings: Table) -> Batch | None:
-        counted = observations["share"] > 0
-        if not counted.any():
+        if not len(observations):
             return None
-        self._parts.append((observations[counted], rulings[counted]))
+        self._seen += observations.tobytes()
+        self._ruled += rulings.tobytes()
         now = float(observations["time"][-1])
-        if np.isnan(self._began):
+        if math.isnan(self._began):
             self._began = self._looked = float(observations["time"][0])
         if now - self._looked < _SPACING:
             return None
-        seen = np.concatenate([part for part, _ in self._parts], dtype=OBSERVATION)[-_REMEMBERED:]
-        ruled = np.concatenate([part for _, part in self._parts])[-_REMEMBERED:]
-        self._parts, fresh, self._looked = [(seen, ruled)], seen["time"] > self._looked, now
+        del self._seen[: -_REMEMBERED * OBSERVATION.itemsize], self._ruled[: -_REMEMBERED * RULING.itemsize]
+        seen, ruled = np.frombuffer(bytes(self._seen), OBSERVATION), np.frombuffer(bytes(self._ruled), RULING)
+        counted, fresh, self._looked = seen["share"] > 0, seen["time"] > self._looked, now
         suspect = ruled["signal"] != SAFE
         self._queued_at = self._queued_at if self._queued else now
         self._queued.update(seen["sender"][fresh & suspect][: 100 * _QUEUED].tolist() * (len(self._queued) < _QUEUED))
-        features = _described(seen["features"][suspect], seen["features"][~suspect])
+        features = _described(seen["features"][suspect], seen["features"][counted & ~suspect])
         suspicion = float(ruled["suspicion"][fresh].mean()) if fresh.any() else self._usual_suspicion
         if not (trigger := self._trigger(now, features, suspicion, len(np.unique(seen["sender"][fresh])))):
             return None

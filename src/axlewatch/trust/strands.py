@@ -18,10 +18,10 @@ STRAND = np.dtype(
         *((name, "i4") for name in ("count", "clashes")),
     ]
 )
-FIELDS = "strand pace usual_pace irregular_at clashes surplus has_driven is_away"
+FIELDS = "strand pace usual_pace irregular_at clashes surplus has_driven away_at"
 _LONGEST_LINK, _SLOWEST_PACE, _UNKNOWN_SPEED = 5.0, 1.0, 50.0
 _ESTABLISHED, _CLASHES, _SURPLUS = 3, 2, 3.0
-# Seconds in which an owner can make itself heard: at first, while it is missing from its track, and after a beacon out of turn.
+# Seconds for an owner to make itself heard: at least, once its track was left, and after a beacon out of turn.
 _PATIENCE = 3.0, 6.0, 10.0
 
 
@@ -106,7 +106,7 @@ def follow(
             strands[found].clashes += 1
             identity.clashes = max(identity.clashes, strands[found].clashes)
     identity.has_driven = identity.has_driven or after >= _ESTABLISHED
-    identity.is_away = identity.has_driven and after < _ESTABLISHED
+    identity.away_at = message.time if identity.has_driven and after < _ESTABLISHED else identity.away_at
     if after >= _ESTABLISHED and identity.surplus >= _SURPLUS:
         identity.clashes = _CLASHES
     identity.strand = found if found >= 0 or not credible else _weakest(strands, message.time)
@@ -125,7 +125,8 @@ def follow(
 
 @helper
 def begin(identity: Record, strands: Table) -> None:
-    identity.strand, identity.pace, identity.usual_pace, identity.irregular_at = NO_STRAND, _SLOWEST_PACE, 0.1, -np.inf
+    identity.strand, identity.pace, identity.usual_pace = NO_STRAND, _SLOWEST_PACE, 0.1
+    identity.irregular_at = identity.away_at = -np.inf
     for place in range(STRANDS):
         strands[place].count, strands[place].time = 0, -1e18
 
@@ -137,4 +138,4 @@ def is_contested(identity: Record) -> bool:
 
 @helper
 def patience_with(identity: Record, now: float) -> float:
-    return _PATIENCE[2 if now - identity.irregular_at < _PATIENCE[0] else int(identity.is_away)]
+    return _PATIENCE[2 if now - identity.irregular_at < _PATIENCE[0] else int(now - identity.away_at < _PATIENCE[0])]
