@@ -3,6 +3,10 @@ from .api.captures import inject as inject
 from .api.captures import inspect as inspect
 from .api.demonstration import demo as demo
 from .api.evaluating import evaluate as evaluate
+from .api.fleets import fleet_join as fleet_join
+from .api.fleets import fleet_keys as fleet_keys
+from .api.fleets import fleet_serve as fleet_serve
+from .api.fleets import fleet_simulate as fleet_simulate
 from .api.learning import learn as learn
 from .api.ledgers import ledger_reverse as ledger_reverse
 from .api.ledgers import ledger_show as ledger_show

@@ -19,6 +19,7 @@ from axlewatch.pipeline.learning import MAX_FRAMES, Capture
 from axlewatch.pipeline.sources import Logs, Sources
 
 if TYPE_CHECKING:
+    from axlewatch.nets.fitting import Material
     from axlewatch.pipeline.training.trainer import TrainResult
 
 
@@ -48,9 +49,20 @@ def train(
     require_extra("train", "torch")
     from axlewatch.nets.fitting import Recipe
     from axlewatch.nets.training import Schedule, device_named
-    from axlewatch.pipeline.training.trainer import gather, train_network
+    from axlewatch.pipeline.training.trainer import train_network
 
     device_named(device)
+    material, notices = material_in(sources, baseline, seed, reading)
+    schedule = Schedule(epochs or design.epochs, rate=rate or Schedule.rate, seed=seed, device=device)
+    result = train_network(baseline, material, Recipe(detector, inputs), schedule)
+    if output is not None:
+        save_model(result.model, output)
+    return replace(result, notices=notices + result.notices)
+
+
+def material_in(sources: Sources, baseline: Baseline, seed: int, reading: Reading) -> tuple["Material", list[str]]:
+    from axlewatch.pipeline.training.trainer import gather
+
     recordings, notices = list[Recording](), list[str]()
     for log in sources.logs:
         if isinstance(log, Frames):
@@ -60,9 +72,4 @@ def train(
         if not 0 < sum(len(each.frames) for each in recordings) <= MAX_FRAMES:
             raise InputError(f"{log}: train takes at least one frame, and at most {MAX_FRAMES:,} in all")
     captures = [Capture(each.name, each.frames) for each in recordings]
-    material = gather(baseline, captures, [each.attack for each in recordings], seed)
-    schedule = Schedule(epochs or design.epochs, rate=rate or Schedule.rate, seed=seed, device=device)
-    result = train_network(baseline, material, Recipe(detector, inputs), schedule)
-    if output is not None:
-        save_model(result.model, output)
-    return replace(result, notices=notices + result.notices)
+    return gather(baseline, captures, [each.attack for each in recordings], seed), notices

@@ -170,12 +170,17 @@ def v2x_simulate(
 
 
 def _paths(paths: Paths, model: PathLike | V2xModel | None, *outputs: PathLike | None) -> list[Path]:
+    given = existing_paths(paths)
+    if any(outputs):
+        refuse_clashes(outputs, [None if isinstance(model, V2xModel) else model, *chain(*map(files_in, given))])
+    return given
+
+
+def existing_paths(paths: Paths) -> list[Path]:
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     for path in given:
         if path != STANDARD_INPUT and not path.exists():
             raise InputError(f"{path}: no such file")
-    if any(outputs):
-        refuse_clashes(outputs, [None if isinstance(model, V2xModel) else model, *chain(*map(files_in, given))])
     return given
 
 

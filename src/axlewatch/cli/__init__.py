@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from axlewatch.cli import convert, demo, evaluate, inject, inspect, learn, ledger, scan, train, v2x, watch
+from axlewatch.cli import convert, demo, evaluate, fleet, inject, inspect, learn, ledger, scan, train, v2x, watch
 from axlewatch.cli.console import ERROR
 from axlewatch.core.errors import InputError
 
@@ -25,6 +25,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(v2x.v2x, name="v2x")
+app.add_typer(fleet.fleet, name="fleet")
 app.add_typer(ledger.ledger, name="ledger")
 app.add_typer(evaluate.evaluate, name="evaluate")
 

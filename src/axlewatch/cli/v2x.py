@@ -16,6 +16,8 @@ Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Logs, fold
 Model = Annotated[Path | None, typer.Option("--model", "-m", metavar="MODEL", help="From `v2x train`; optional.")]
 Pool = Annotated[bool, typer.Option("--pool", help="Combine the receivers, as a roadside operator would.")]
 Ledger = Annotated[Path | None, typer.Option(metavar="FILE", help="Keep each sender's standing in this ledger.")]
+Host = Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")]
+Port = Annotated[int, typer.Option(metavar="N", help="To listen on; 0 takes a free one.")]
 Layout = Annotated[Literal["table", "jsonl"], typer.Option("--format", help="How to print misbehaviour.")]
 
 
@@ -89,8 +91,8 @@ def watch(
     trust: Any,
     model: Model = None,
     ledger: Ledger = None,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", help="To listen on; 0 takes a free one.")] = 8751,
+    host: Host = "127.0.0.1",
+    port: Port = 8751,
     pool: Pool = False,
     position: Annotated[tuple[float, float] | None, typer.Option(metavar="LAT LON", help="The receiver's.")] = None,
     layout: Annotated[

@@ -48,7 +48,7 @@ def clean_trials(recordings: Sequence[Recording], given: Sequence[Recording]) ->
             yield Trial("clean, other capture", (other,), recording, ())
 
 
-def injected_trials(recording: Recording, episodes: int, seed: int) -> Iterator[Trial]:
+def injected_trials(recording: Recording, episodes: int, seed: int, kinds: Sequence[str] = KINDS) -> Iterator[Trial]:
     """Attacks of each kind in the unseen part of a clean capture, on IDs drawn among those whose payload moves."""
     split = LEARNED_SHARE * recording.seconds
     start, rest = recording.split(split)
@@ -56,7 +56,7 @@ def injected_trials(recording: Recording, episodes: int, seed: int) -> Iterator[
     random = np.random.default_rng(seed)
     seconds = min(_ATTACK_SECONDS, rest.seconds / 2)
     earliest = split + min(_QUIET_START, rest.seconds / 3)
-    for kind in KINDS:
+    for kind in kinds:
         for _ in range(episodes):
             for _ in range(_DRAWS):
                 begin = random.uniform(earliest, recording.seconds - seconds)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.runs)
 
-    @property
+    @cached_property
     def classes(self) -> Array:
         """Of each verdict's window, in the order of the network's verdicts."""
         windowing = self.design.windowing

@@ -37,6 +37,7 @@ class Schedule:
     seed: int = 0
     device: str = "auto"
     anneal: bool = True
+    epsilon: float = 1e-8  # Adam's: a smaller gradient is not blown up to a full step
 
 
 def seeded(seed: int, make: Callable[[], _Network]) -> _Network:
@@ -62,6 +63,11 @@ def tensors(
         yield [torch.as_tensor(array, device=device) for array in batches.batch(order[start : start + size], random)]
 
 
+def annealed(done: int, total: int) -> float:
+    """The share of the rate that is left: all of it for the first half, and then ever less."""
+    return min(1.0, 2 * (1 - done / total))
+
+
 def fit(
     network: Any, training: Batches, validation: Batches | None, schedule: Schedule, checkpoint: Path | None = None
 ) -> list[float]:
@@ -70,7 +76,7 @@ def fit(
     A `checkpoint` is written after each epoch, and training goes on from one that is there, with the same result.
     """
     device = device_named(schedule.device)
-    optimiser = torch.optim.Adam(network.to(device).parameters(), schedule.rate, fused=True)
+    optimiser = torch.optim.Adam(network.to(device).parameters(), schedule.rate, eps=schedule.epsilon, fused=True)
     losses, best = _restore(checkpoint, network, optimiser)
     steps = math.ceil(len(training) / schedule.batch)
     while len(losses) < schedule.epochs and len(losses) - int(np.argmin(losses or [0])) <= schedule.patience:
@@ -80,8 +86,8 @@ def fit(
             torch.manual_seed(int(random.integers(2**62)))
             for step, batch in enumerate(tensors(training, schedule.batch, device, random), epoch * steps):
                 report("training", step, schedule.epochs * steps)
-                left = 1 - step / (schedule.epochs * steps)
-                optimiser.param_groups[0]["lr"] = schedule.rate * (min(1, 2 * left) if schedule.anneal else 1)
+                pace = annealed(step, schedule.epochs * steps) if schedule.anneal else 1
+                optimiser.param_groups[0]["lr"] = schedule.rate * pace
                 optimiser.zero_grad()
                 _finite(network.loss(*batch), epoch).backward()
                 nn.utils.clip_grad_norm_(network.parameters(), 1.0)

@@ -9,6 +9,8 @@ EXPERIMENTS = {
     "grama": "The five networks, on CICIoV2024 and on real attacks.",
     "response": "The response policy, against constant policies and tuned rules.",
     "trust": "The trust layer's two presets, in simulated zones and on recorded logs.",
+    "poisoning": "A fleet's defences against hacked cars, on CICIoV2024 and on real drives.",
+    "acfl": "Clustered federation on VeReMi, and the bytes that its regions save.",
     "v2x": "The V2X checks, MTNN and its baselines, on VeReMi, field logs and simulated attacks.",
 }
 

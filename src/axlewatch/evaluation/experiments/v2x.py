@@ -38,7 +38,7 @@ _ATTACKERS, _RECEIVERS = 0.25, 25
 def run(setup: Setup) -> dict[str, Any]:
     groups: dict[tuple[str, ...], list[Path]] = defaultdict(list)
     for path in setup.files("v2x/veremi/*"):
-        groups[_traffic_of(path)].append(path)
+        groups[tuple(traffic_of(path).values())].append(path)
     folds = [
         (_fold, [path for other in groups.values() if other is not own for path in other], own, pooled, setup)
         for pooled in (False, True)
@@ -50,7 +50,7 @@ def run(setup: Setup) -> dict[str, Any]:
     for fold in parts[len(simulated) :]:
         for name, runs in fold.items():
             said[name] += runs
-    rows = {name: {"detector": name, **_by_type(runs)} for name, runs in said.items()}
+    rows = {name: {"detector": name, **by_type(runs)} for name, runs in said.items()}
     headline = {"untrained_f1": "checks", "trained_f1": "mtnn", "pooled_f1": "mtnn, pooled"}
     figures = {name: rows[detector]["mean"] for name, detector in headline.items()}
     figures["honest_flagged"] = max(rows[detector]["honest_flagged"] for detector in headline.values())
@@ -58,13 +58,11 @@ def run(setup: Setup) -> dict[str, Any]:
     return figures | tables | ({"simulated": parts[0]} if simulated else {})
 
 
-def _traffic_of(run: Path) -> tuple[str, ...]:
+def traffic_of(run: Path) -> dict[str, str]:
     """Runs with one start time, which sets the density, and one repetition share their vehicles."""
     for member in members_of(run, []):
         if member.name.endswith(".sca"):
-            return tuple(
-                re.findall(r"(?m)^attr (?:start|repetition) (\S+)", next(member.pieces).decode(errors="replace"))
-            )
+            return dict(re.findall(r"(?m)^attr (start|repetition) (\S+)", next(member.pieces).decode(errors="replace")))
     raise InputError(f"{run}: has no .sca file to say which runs share its traffic")
 
 
@@ -98,7 +96,7 @@ def _fold(training: Sequence[Path], testing: Sequence[Path], pooled: bool, setup
     return said
 
 
-def _by_type(runs: Iterable[tuple[int, Array, Array]]) -> dict[str, Any]:
+def by_type(runs: Iterable[tuple[int, Array, Array]]) -> dict[str, Any]:
     kinds, labels, flags = map(
         np.concatenate, zip(*((np.full(len(y), kind), y, f) for kind, y, f in runs), strict=True)
     )

@@ -35,6 +35,7 @@ class WindowNetwork(nn.Module):
     def __init__(self, shape: Shape, context: int = 1) -> None:
         super().__init__()
         self.shape, self.context = shape, context
+        self.prior: Tensor | float = 0.0  # added to the logits in the loss alone
 
     def encode(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         """A token for each window, and for each of its frames a logit that says how much it is to blame."""
@@ -53,12 +54,15 @@ class WindowNetwork(nn.Module):
         sequences = tokens.reshape(runs, -1, tokens.shape[1]).unfold(1, self.context, 1).transpose(2, 3)
         return self.logits(sequences.flatten(0, 1)), pointers
 
-    def loss(self, labels: Tensor, *inputs: Tensor) -> Tensor:
-        """`labels` has a class for each run, window and frame."""
+    def verdicts(self, labels: Tensor, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Logits, the true classes, and the pointers. `labels` has a class for each run, window and frame."""
         logits, pointers = self(len(labels), *inputs)
-        wanted = labels[:, self.context - 1 :].amax(2).flatten().clamp(max=logits.shape[1] - 1)
+        return logits, labels[:, self.context - 1 :].amax(2).flatten().clamp(max=logits.shape[1] - 1), pointers
+
+    def loss(self, labels: Tensor, *inputs: Tensor) -> Tensor:
+        logits, wanted, pointers = self.verdicts(labels, *inputs)
         blame = functional.binary_cross_entropy_with_logits(pointers, (labels.flatten(0, 1) > 0).float())
-        return functional.cross_entropy(logits, wanted) + self.pointer_weight * blame
+        return functional.cross_entropy(logits + self.prior, wanted) + self.pointer_weight * blame
 
     @property
     def pointer_weight(self) -> float:

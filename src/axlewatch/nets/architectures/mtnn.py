@@ -22,6 +22,7 @@ class Mtnn(nn.Module):
         self.memory, self.pool = nn.GRU(_CHANNELS, _HIDDEN, batch_first=True), nn.Linear(_HIDDEN, 1)
         self.head, self.forecast = nn.Linear(_HIDDEN + _CHANNELS, len(class_weights)), nn.Linear(_HIDDEN, 2)
         self.class_weights = nn.Buffer(class_weights)
+        self.prior: Tensor | float = 0.0  # added to the logits in the loss alone
 
     def read(self, sequences: Tensor) -> tuple[Tensor, Tensor]:
         """Logits for the newest message, and the state after each step."""
@@ -36,10 +37,13 @@ class Mtnn(nn.Module):
     def forward(self, sequences: Tensor) -> Tensor:
         return self.read(sequences)[0]
 
+    def verdicts(self, classes: Tensor, sequences: Tensor) -> tuple[Tensor, Tensor]:
+        return self(sequences), classes
+
     def loss(self, classes: Tensor, sequences: Tensor) -> Tensor:
         logits, states = self.read(sequences)
         errors = functional.huber_loss(
             self.forecast(states[:, -2]), sequences[:, -1, ALONG : ALONG + 2], reduction="none"
         )
         forecast = (errors.mean(1) * (classes == 0) * sequences[:, -2, PRESENT]).mean()
-        return functional.cross_entropy(logits, classes, self.class_weights) + _FORECAST_WEIGHT * forecast
+        return functional.cross_entropy(logits + self.prior, classes, self.class_weights) + _FORECAST_WEIGHT * forecast

@@ -11,6 +11,7 @@ from axlewatch.can.evidence import PROOF_SCORE, SCORE
 from axlewatch.core.calibration import FALSE_RATE, Calibration, attack_score, calibration_error, fit_temperature
 from axlewatch.core.compiled import Array
 from axlewatch.core.statistics import frame_scores
+from axlewatch.nets.architectures.base import WindowNetwork
 from axlewatch.nets.examples import Examples
 from axlewatch.nets.features import FIRST_EVIDENCE
 from axlewatch.nets.fitting import Material, Recipe, logits_of, stored, trained
@@ -55,6 +56,13 @@ def train_network(model: Baseline, material: Material, recipe: Recipe, schedule:
     with checkpoint_for((recipe, material.classes), schedule, *data) as checkpoint:
         notices = ["went on from where an earlier run was interrupted"] * checkpoint.is_file()
         network, losses = trained(recipe, material, schedule, checkpoint)
+    result = finished(model, material, recipe, network)
+    return replace(result, losses=losses, notices=notices + result.notices)
+
+
+def finished(model: Baseline, material: Material, recipe: Recipe, network: WindowNetwork) -> TrainResult:
+    """Calibrate a trained network on the car's held-out windows, and put it into the model."""
+    notices = []
     validation, clean = recipe.examples(material.validation), recipe.examples(material.clean)
     scores, clean_scores = (attack_score(logits_of(network, examples)) for examples in (validation, clean))
     classes = validation.classes
@@ -67,7 +75,7 @@ def train_network(model: Baseline, material: Material, recipe: Recipe, schedule:
         replace(model, network=kept, temperature=checks_temperature(checks, classes > 0)),
         sum(each.numel() for each in network.parameters()),
         len(recipe.examples(material.training).classes),
-        losses,
+        [],
         {
             name: (float(flagged[classes == number].mean()), float((checks[classes == number] > _PROOF).mean()))
             for number, name in enumerate(material.classes)

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -42,6 +42,9 @@ class Samples:
 
     def batch(self, chosen: Array, random: np.random.Generator | None = None) -> Sequence[Array]:
         return self.classes[chosen], self.sequences[chosen]
+
+    def as_two_classes(self) -> "Samples":
+        return Samples(self.sequences, (self.classes > 0).astype(np.int64), self.senders)
 
     @classmethod
     def join(cls, parts: Sequence["Samples"]) -> "Samples":
@@ -84,6 +87,16 @@ def held_out(samples: Samples) -> Array:
     return np.array([zlib.crc32(sender.tobytes()) % _HELD_OUT_EVERY == 0 for sender in senders])[places]
 
 
+def require_enough(training: Samples, validation: Samples) -> None:
+    if (
+        min(np.count_nonzero(part.classes == 0) for part in (training, validation)) < _FEWEST
+        or not training.classes.any()
+    ):
+        raise InputError(
+            f"too little data to train on and to set a threshold with: {len(training) + len(validation):,} messages"
+        )
+
+
 def train_mtnn(samples: Samples, pooled: bool, schedule: Schedule = SCHEDULE) -> V2xTrainResult:
     kinds, classes = np.unique(samples.classes, return_inverse=True)
     if len(kinds) < 2 or kinds[0] != 0:
@@ -92,16 +105,18 @@ def train_mtnn(samples: Samples, pooled: bool, schedule: Schedule = SCHEDULE) ->
         )
     later, samples = held_out(samples), Samples(samples.sequences, classes, samples.senders)
     training, validation = samples[~later], samples[later]
-    if (
-        min(np.count_nonzero(part.classes == 0) for part in (training, validation)) < _FEWEST
-        or not training.classes.any()
-    ):
-        raise InputError(f"too little data to train on and to set a threshold with: {len(samples):,} labelled messages")
+    require_enough(training, validation)
     weights = torch.tensor(np.bincount(classes) ** -0.25, dtype=torch.float32)
     network = seeded(schedule.seed, lambda: Mtnn(weights))
     with checkpoint_for("mtnn", schedule, training.sequences, training.classes) as checkpoint:
         notices = ["went on from where an earlier run was interrupted"] * checkpoint.is_file()
         losses = fit(network, training, validation, schedule, checkpoint)
+    result = finished_mtnn(network, validation, tuple(kinds.tolist()), pooled)
+    return replace(result, messages=len(training), losses=losses, notices=notices)
+
+
+def finished_mtnn(network: Mtnn, validation: Samples, kinds: tuple[int, ...], pooled: bool) -> V2xTrainResult:
+    """Calibrate a trained network on senders that it has not seen."""
     with torch.no_grad():
         scores = attack_score(
             torch.cat([network(part) for part in torch.split(torch.from_numpy(validation.sequences), BATCH)]).numpy()
@@ -111,10 +126,9 @@ def train_mtnn(samples: Samples, pooled: bool, schedule: Schedule = SCHEDULE) ->
         fit_temperature(scores, attack), max(0.0, conformal_threshold(scores[~attack], FALSE_RATE))
     )
     flagged = scores > calibration.threshold
-    graph = to_onnx(network, network.forward, [torch.from_numpy(training.sequences[:2])], (1,))
+    graph = to_onnx(network, network.forward, [torch.from_numpy(validation.sequences[:2])], (1,))
     recall = {
-        int(kinds[each]): float(flagged[validation.classes == each].mean())
-        for each in np.unique(validation.classes[attack])
+        kinds[each]: float(flagged[validation.classes == each].mean()) for each in np.unique(validation.classes[attack])
     }
-    model = V2xModel(graph, tuple(kinds.tolist()), calibration, pooled)
-    return V2xTrainResult(model, len(training), losses, frame_scores(flagged, attack).f1, recall, notices)
+    model = V2xModel(graph, kinds, calibration, pooled)
+    return V2xTrainResult(model, 0, [], frame_scores(flagged, attack).f1, recall, [])

@@ -13,6 +13,7 @@ TYPES = (
     *("data replay", "stale messages", "flood", "random flood", "disruptive flood", "grid Sybil", "data replay Sybil"),
     *("random flood Sybil", "disruptive flood Sybil"),
 )
+FALSE_CLAIMS = range(1, 10)  # the types that change nothing but position and velocity
 _POSITION, _VELOCITY = ("x", "y"), ("vx", "vy")
 _FASTEST, _EARSHOT, _STALE_BY = 40.0, 300.0, 60
 _SYBIL_OF = {17: 11, 18: 14, 19: 15}
@@ -30,6 +31,20 @@ class Attacker:
         own["attack"], count = kind, len(own)
         if not count:
             return own
+        own["attack"][: self.falsify(own, base)] = 0
+        if base == 12:
+            earlier = own[(np.arange(count) - _STALE_BY).clip(min=0)]
+            own["attack"][0] = 0
+            _set(own, CLAIM, np.stack([earlier[name] for name in CLAIM], axis=1))
+        if base in (10, 11, 15):
+            self._resend(own, round(self._about(6)) if base == 11 else 1, kind in _SYBIL_OF)
+        elif kind in _SYBIL_OF:
+            own["pseudonym"] = new_pseudonyms(count, random)
+        return self._with_ghosts(own, states) if kind == 16 else own
+
+    def falsify(self, own: Table, base: int) -> int:
+        """Change the claims of one sender's beacons. Returns how many of the first stay true."""
+        random, count, stop = self._random, len(own), 0
         if base in (1, 3, 14):
             _set(own, _POSITION, random.uniform(self._extent[0], self._extent[1], (1 if base == 1 else count, 2)))
         if base in (5, 7, 14):
@@ -48,17 +63,8 @@ class Attacker:
             )
         if base == 9:
             stop = min(int(random.geometric(self._about(0.05))), count)
-            own["attack"][:stop] = 0
             _set(own[stop:], CLAIM, np.array([own["x"][stop - 1], own["y"][stop - 1], 0, 0]))
-        if base == 12:
-            earlier = own[(np.arange(count) - _STALE_BY).clip(min=0)]
-            own["attack"][0] = 0
-            _set(own, CLAIM, np.stack([earlier[name] for name in CLAIM], axis=1))
-        if base in (10, 11, 15):
-            self._resend(own, round(self._about(6)) if base == 11 else 1, kind in _SYBIL_OF)
-        elif kind in _SYBIL_OF:
-            own["pseudonym"] = new_pseudonyms(count, random)
-        return self._with_ghosts(own, states) if kind == 16 else own
+        return stop
 
     def _about(self, value: float, count: int | None = None) -> Any:
         return value * self._random.uniform(0.45, 1.55, count)

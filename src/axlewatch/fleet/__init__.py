@@ -1,0 +1,1 @@
+"""Vehicles that train one network together, and send only their updates."""
