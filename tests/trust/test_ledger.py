@@ -152,6 +152,12 @@ def test_standing_outlasts_a_restart_until_an_operator_reverses_it(tmp_path):
     assert ("verdict convicted, kind" in shown, "faulty\\x1b unit" in shown) == (True, True)
 
 
+def test_a_name_that_was_impersonated_is_protected_and_the_impostor_still_reported(tmp_path):
+    log = write_table(tmp_path / "log.csv", driving(777_001), driving(777_001, y=-90.0, start=0.4))
+    results = axlewatch.v2x_scan(log, ledger=tmp_path / "ledger"), day(tmp_path, 1, lies=True), day(tmp_path, 2)
+    assert [[each.verdict for each in result.misbehaviour] for result in results] == [["impersonated"]] * 2 + [[]]
+
+
 def test_a_conviction_expires(tmp_path, monkeypatch):
     day(tmp_path, 0, lies=True, trust=axlewatch.Trust(conviction_hours=2))
     now = time.time()

@@ -47,7 +47,7 @@ class Ciciov:
 
     def learner(self, seed: int) -> Learner:
         network = self.recipe.network(self.material, seed)
-        return Learner(network, course_for("grama", ROUNDS, 2, seed), len(self.material.classes))
+        return Learner(network, course_for("grama", ROUNDS, 4, seed), len(self.material.classes))
 
     def split(self, random: np.random.Generator) -> tuple[Runs, Runs]:
         """For the cars, and for the server: one block of each class, which is 1.3% of them."""

@@ -57,9 +57,8 @@ class Run:
         parts = []
         for log, labels in map(self.logs.__getitem__, members):
             rows = slice(*log.messages["time"].searchsorted([now - _MEMORY, now]))
-            parts += [(Log(log.name, log.format, log.messages[rows], log.receivers), labels[rows])] * (
-                rows.stop > rows.start
-            )
+            if rows.stop > rows.start:
+                parts.append((Log(log.name, log.format, log.messages[rows], log.receivers), labels[rows]))
         return parts
 
 

@@ -40,7 +40,7 @@ def take_part(
             raise InputError("the server's network is not the one that this Axlewatch has under that name")
         if task.is_final:
             f1 = garage.install(task.course, learner.load(weights))
-            server.reply(b"done")
+            server.confirm()
         else:
             on_notice(f"training for round {task.round + 1} of {task.course.rounds}")
             server.reply(car.reply(task, car.train(learner, task, weights), unpredictable))

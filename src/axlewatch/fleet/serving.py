@@ -58,6 +58,7 @@ class Server:
                 if not self.is_stopped():  # a round that was cut short is held again
                     self._record(report)
                     save_progress(federation, progress)
+                    self.on_round(report)
             if self.is_stopped():
                 return False
             self._hand_out(packed(Task(course=course, round=federation.round, is_final=True), federation.weights))
@@ -73,7 +74,7 @@ class Server:
                 task, weights = task_in(data)
                 if task.is_final:
                     self._hand_out(data)
-                    centre.reply(b"done")
+                    centre.confirm()
                     return True
                 if (course := task.course) not in tiers:
                     tiers = {
@@ -85,6 +86,7 @@ class Server:
                 update, report = tiers[course].relay(task, weights, names, self._ask)
                 self._record(report)
                 centre.reply(update)
+                self.on_round(report)
             return False
 
     def _open(self, stack: ExitStack) -> dict[str, bytes]:
@@ -125,4 +127,3 @@ class Server:
         counts = {"asked": len(report.asked), "rejected": len(report.rejected), "bytes": report.bytes_in}
         self._ledger.append([*events, Event("round", "", report.moved, note | counts)])
         self.reports.append(report)
-        self.on_round(report)

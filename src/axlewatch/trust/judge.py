@@ -26,7 +26,9 @@ STANDING = np.dtype(
     [
         *((name, "f8") for name in (*RECORD, "time", "until", "since", "strikes", "wary", "suspicion")),
         ("evidence", "f8", SCORES),
-        *((name, "i8") for name in ("sender", "zone", "verdict", "bans")),  # bans: a bit for each of the last four
+        *(
+            (name, "i8") for name in ("sender", "zone", "verdict", "told", "bans")
+        ),  # bans: a bit for each of the last four
     ]
 )
 NEWCOMER = np.zeros(1, STANDING)
@@ -125,7 +127,10 @@ def _rule(seen: Record, standing: Record, zone: Record, rules: Record, out: Reco
     standing.beacons, standing.strikes = standing.beacons + 1, standing.strikes + (signal != SAFE)
     standing.bans = (standing.bans << 1 | (signal == BAN)) & 15
     standing.suspicion = suspicion_of(evidence, rules.ban_reward, rules.miss_cost) if rules.hardened else score
-    verdict = _next_verdict(seen, standing, _gate_opens(seen, standing, signal, zone, rules), rules)
+    guilty = _gate_opens(seen, standing, signal, zone, rules)
+    verdict = _next_verdict(seen, standing, guilty, rules)
+    if guilty and verdict == IMPERSONATED and not standing.told:  # also of a name that the ledger already protects
+        standing.told, out.announces = True, verdict
     if verdict != standing.verdict:
         if verdict == IMPERSONATED:
             standing.convictions -= standing.verdict == CONVICTED
@@ -133,7 +138,7 @@ def _rule(seen: Record, standing: Record, zone: Record, rules: Record, out: Reco
         elif verdict == CONVICTED:
             payoffs.punish(standing, rules.clawback > 0)
         standing.verdict, standing.until, out.announces = verdict, seen.time + rules.conviction_seconds, verdict
-    if verdict < CONVICTED and signal == SAFE:
+    if verdict != CONVICTED and signal == SAFE:
         out.paid = payoffs.reward(standing, score, seen.share)
     elif verdict < CONVICTED:
         payoffs.warn(standing, max(score, WARNING), signal == BAN, seen.share, rules.clawback > 0)

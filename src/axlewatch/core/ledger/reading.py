@@ -65,7 +65,13 @@ class Reading:
     def _checked(self, line: bytes, number: int, previous: str, unsigned: int) -> Entry:
         where = f"{self._path}: line {number + 1}"
         if not (entry := entry_in(line)):
-            raise TamperedError(f"{where}: has been edited, or is damaged")
+            resaved = b"\r" in line or line.startswith(b"\xef\xbb\xbf")
+            cause = (
+                "was saved with other line endings or a byte-order mark"
+                if resaved
+                else "has been edited, or is damaged"
+            )
+            raise TamperedError(f"{where}: {cause}")
         if (entry.blk, entry.prev) != (number, previous) or (entry.evt == OPENING) != (number == 0):
             raise TamperedError(f"{where}: does not follow the line before; lines were removed, moved or rewritten")
         if not number:

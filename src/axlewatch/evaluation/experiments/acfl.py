@@ -52,7 +52,8 @@ def run(setup: Setup) -> dict[str, Any]:
     return {
         "central_f1": rows["central"]["mean"],
         "acfl_f1": rows["acfl"]["mean"],
-        "byte_reduction": min(row["reduction"] for row in traffic),
+        "byte_reduction": traffic[1]["reduction"],
+        "byte_reduction_in_sparse_traffic": traffic[0]["reduction"],
         "churn": float(moves / (moves + stays)),
         "note": "VeReMi is simulated by its authors. The receivers are pooled, and the network decides alone.",
         "veremi": list(rows.values()),

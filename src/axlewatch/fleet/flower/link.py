@@ -55,6 +55,8 @@ class Link:
                 ssl_certfile=identity,
                 log_level="critical",
                 lifespan="off",
+                ws="none",
+                log_config=None,
                 timeout_graceful_shutdown=1,
             )
             settings.load()

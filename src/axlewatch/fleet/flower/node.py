@@ -69,6 +69,11 @@ class Uplink:
         with suppress(httpx.HTTPError):
             self._client.PushMessages(fleet_pb2.PushMessagesRequest(node=self._node, **parts))
 
+    def confirm(self) -> None:
+        """That it has the final weights. Signing off now would make the server drop this answer."""
+        self.reply(b"done")
+        self._node = None
+
     def close(self) -> None:
         self._closed.set()
         with suppress(httpx.HTTPError):

@@ -24,7 +24,7 @@ from axlewatch.v2x.tracker import Tracker
 
 SCHEDULE = Schedule(epochs=5, batch=256, rate=0.006)
 MOST_SAMPLES = 150_000
-FALSE_RATE = 0.0005  # of the held-out honest messages; half of what is promised for new ones
+FALSE_RATE = 0.0003  # of the held-out honest messages; a third of what is promised for new ones
 _HELD_OUT_EVERY, _FEWEST = 4, 200
 
 

@@ -78,7 +78,7 @@ def run_zones(
 
 
 def _tally(outcome: Table, senders: Array, sizes: Array, rulings: Table, verdicts: Array) -> None:
-    passed = (sizes > 0) & (rulings["signal"] == SAFE) & (verdicts < CONVICTED)
+    passed = (sizes > 0) & (rulings["signal"] == SAFE) & (verdicts != CONVICTED)
     outcome["lied"][senders] += sizes > 0
     outcome["flagged"][senders] += (sizes > 0) & (rulings["signal"] != SAFE)
     outcome["passed"][senders] += sizes * passed
