@@ -56,7 +56,7 @@ def test_training_outlasts_a_killed_car_and_a_killed_server(start, tmp_path, mod
     server.send_signal(signal.SIGKILL)
     server.wait()
     line_with("going on after round", server := start(*serve, 2, "--port", port))
-    line_with("2 cars have taken", server)
+    line_with("went to 2 cars", server)
     assert [process.wait() for process in (server, cars["a"], cars["b"])] == [0, 0, 0]
     model, result = axlewatch.load_model(tmp_path / "a.axle"), axlewatch.scan(attacked_log, tmp_path / "a.axle")
     assert (model.network.inputs, len(result.incidents), "network" in result.incidents[0].evidence) == (

@@ -109,10 +109,12 @@ def test_a_majority_with_false_clocks_or_slow_beacons_convicts_nobody_else():
     assert "convicted" not in verdicts(driving(1, seconds=30, every=0.5), gang).values()
 
 
-@pytest.mark.parametrize("quirk", ["motorway", "one bad fix", "new fix", "slow fixes", "silence", "stalls"])
+@pytest.mark.parametrize("quirk", ["motorway", "one bad fix", "new fix", "slow fixes", "silence", "stalls", "far away"])
 def test_an_honest_driver_is_left_alone(quirk):
     every = 1.0 if quirk in ("one bad fix", "new fix") else 0.1
-    honest = driving(1, x=-700.0, speed=50 if quirk == "motorway" else 25, seconds=28, every=every)
+    honest = driving(
+        1, x=1500.0 if quirk == "far away" else -700.0, speed=50 if quirk == "motorway" else 25, seconds=28, every=every
+    )
     honest["x"][10] += 60 * (quirk == "one bad fix")
     honest["y"][10:] += 30 * (quirk == "new fix")
     honest["x"] = honest["x"][::10].repeat(10) if quirk == "slow fixes" else honest["x"]

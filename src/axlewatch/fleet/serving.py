@@ -11,6 +11,7 @@ from axlewatch.core.files import made_folder
 from axlewatch.core.ledger.entries import Event
 from axlewatch.core.ledger.writing import Ledger
 from axlewatch.core.stopping import until
+from axlewatch.core.units import counted
 from axlewatch.fleet.courses import learner_for
 from axlewatch.fleet.defences import defence_named
 from axlewatch.fleet.flower.link import Link
@@ -43,17 +44,13 @@ class Server:
         """Whether the training came to its end."""
         with ExitStack() as stack:
             cars = self._open(stack)
-            learner, progress = learner_for(course), self.state / "progress.axle"
-            federation = Federation(
-                course, learner.first_weights, Tier(defence_named(self.defence, learner, lambda: trusted_set(course)))
-            )
+            progress = self.state / "progress.axle"
+            federation = Federation(course, learner_for(course).first_weights, self._tier(course, is_centre=True))
             if progress.exists():
                 restore_progress(federation, progress)
                 self.on_notice(f"going on after round {federation.round}")
             self._listen(stack, cars)
-            while federation.round < course.rounds and self._await_cars(
-                self.min_cars if not self.reports else 1, self.is_stopped
-            ):
+            while federation.round < course.rounds and self._await_cars(1 if self.reports else self.min_cars):
                 report = federation.step(self._link.online(), self.per_round, self._ask)
                 if not self.is_stopped():  # a round that was cut short is held again
                     self._record(report)
@@ -67,7 +64,7 @@ class Server:
     def as_region(self, connect: Callable[[], Uplink]) -> bool:
         with ExitStack() as stack:
             self._listen(stack, self._open(stack))
-            if not self._await_cars(self.min_cars, self.is_stopped):
+            if not self._await_cars(self.min_cars):
                 return False
             centre, tiers = stack.enter_context(closing(connect())), dict[Course, Tier]()
             while (data := centre.next_task(self.is_stopped)) is not None:
@@ -77,17 +74,16 @@ class Server:
                     centre.confirm()
                     return True
                 if (course := task.course) not in tiers:
-                    tiers = {
-                        course: Tier(
-                            defence_named(self.defence, learner_for(course), lambda: trusted_set(course), False)
-                        )
-                    }
+                    tiers = {course: self._tier(course, is_centre=False)}
                 names = chosen(self._link.online(), self.per_round, (course.seed, task.round))
                 update, report = tiers[course].relay(task, weights, names, self._ask)
                 self._record(report)
                 centre.reply(update)
                 self.on_round(report)
             return False
+
+    def _tier(self, course: Course, is_centre: bool) -> Tier:
+        return Tier(defence_named(self.defence, learner_for(course), lambda: trusted_set(course), is_centre))
 
     def _open(self, stack: ExitStack) -> dict[str, bytes]:
         if len(cars := enrolled(self.keys)) < self.min_cars:
@@ -96,19 +92,16 @@ class Server:
         return cars
 
     def _listen(self, stack: ExitStack, cars: dict[str, bytes]) -> None:
-        self._link = stack.enter_context(
-            closing(Link(self.host, self.port, self.keys / SERVER, cars, _LONGEST_REQUEST))
-        )
-        for notice in (
-            *self._ledger.notices,
-            f"listening on {self.host} port {self._link.port}; waiting for {self.min_cars} cars",
-        ):
+        self._link = Link(self.host, self.port, self.keys / SERVER, cars, _LONGEST_REQUEST)
+        stack.callback(self._link.close)
+        for notice in self._ledger.notices:
             self.on_notice(notice)
+        self.on_notice(f"listening on {self.host} port {self._link.port}; waiting for {counted(self.min_cars, 'car')}")
 
-    def _await_cars(self, count: int, is_over: Callable[[], bool]) -> bool:
-        while len(self._link.online()) < count and not is_over():
+    def _await_cars(self, count: int) -> bool:
+        while len(self._link.online()) < count and not self.is_stopped():
             time.sleep(0.1)
-        return not is_over()
+        return not self.is_stopped()
 
     def _ask(self, names: Sequence[str], data: bytes) -> dict[str, bytes]:
         is_late = until(self.round_seconds)
@@ -116,8 +109,8 @@ class Server:
 
     def _hand_out(self, final: bytes) -> None:
         """If the training was over at the start, this is for those that missed its end."""
-        if self.reports or self._await_cars(self.min_cars, self.is_stopped):
-            self.on_notice(f"{len(self._ask(self._link.online(), final))} cars have taken the trained network")
+        if self.reports or self._await_cars(self.min_cars):
+            self.on_notice(f"the trained network went to {counted(len(self._ask(self._link.online(), final)), 'car')}")
 
     def _record(self, report: Report) -> None:
         hidden, note = self._ledger.key.hidden, {"round": report.round}

@@ -9,7 +9,7 @@ from axlewatch.trust.ensemble import CIRCUMSTANCE, FREEZE, HEADING, HISTORY, PRO
 from axlewatch.trust.rules import DETECTORS
 from axlewatch.trust.strands import STRAND, STRANDS
 from axlewatch.trust.window import SAMPLE, SAMPLES
-from axlewatch.v2x.checks import APPEARANCE, CHECKS, MOTION, OVERLAP, RADIO, RATE, REPLAY, STALE, SYBIL
+from axlewatch.v2x.checks import APPEARANCE, CHECKS, MOTION, OVERLAP, RADIO, RATE, REACH, REPLAY, STALE, SYBIL
 from axlewatch.v2x.checks.check import REPEATED_FIX, SAME_BEACON, norm
 from axlewatch.v2x.checks.limits import is_impossible
 from axlewatch.v2x.messages import OUT_OF_RANGE
@@ -40,6 +40,7 @@ _IDENTITY = np.dtype(
 _SAME_VELOCITY = 4.0  # m/s
 _BEACON = 0.5  # seconds: ten beacons a second are not ten witnesses
 _BLARING = 4.5  # dB beyond the envelope; a good antenna may explain less
+_HORIZON = 3000.0  # metres; a mast over flat land does hear beyond the usual range
 _GHOSTS = 4  # others in step; fewer do meet by chance on a wide road
 _PROVEN, _LIKELY, _DOUBTFUL = 0.8, 0.4, 0.2
 
@@ -82,7 +83,7 @@ def _score_checks(
     strengths: Array, step: Record, judged: bool, suspected: bool, left: bool, identity: Record, out: Record
 ) -> None:
     """A check remembers, so one bad fix flags several beacons. Only those that add to its strength count here."""
-    blaring = abs(step.surplus) >= _BLARING
+    blaring, unheard_of = abs(step.surplus) >= _BLARING, step.distance > _HORIZON
     surrounded = max(strengths[SYBIL], strengths[OVERLAP], strengths[STALE], strengths[RATE]) >= 0.5
     if left or (suspected and not surrounded):
         out.scores[PROOF], out.reason = (_PROVEN, MOTION) if left else (_LIKELY, NETWORK)
@@ -90,7 +91,9 @@ def _score_checks(
         if strengths[check] >= 1 and check in CIRCUMSTANTIAL:
             if check != SYBIL or step.crowd >= _GHOSTS:
                 out.scores[CIRCUMSTANCE], out.reason = _PROVEN, check if out.reason < 0 else out.reason
-        elif judged and strengths[check] >= max(1, identity.strengths[check]) and (check != RADIO or blaring):
+        elif (check == RADIO and not blaring) or (check == REACH and not unheard_of):
+            pass
+        elif judged and strengths[check] >= max(1, identity.strengths[check]):
             out.scores[PROOF], out.reason = _PROVEN, check
         identity.strengths[check] = strengths[check]
 
