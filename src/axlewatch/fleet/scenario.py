@@ -90,7 +90,7 @@ def federate_clusters(
     return Training(federation.weights, reports, *rejected_shares(hierarchy.reports or reports, hacked))
 
 
-def alone(learner: Learner, examples: Labelled, times: int = 3) -> Array:
+def alone(learner: Learner, examples: Labelled, times: int) -> Array:
     """Without a fleet, and with so many `times` the steps that one car takes in all its rounds."""
     weights = learner.first_weights
     for turn in range(times * learner.course.rounds):

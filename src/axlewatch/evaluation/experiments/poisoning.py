@@ -12,12 +12,13 @@ from axlewatch.evaluation.experiments import Setup
 from axlewatch.evaluation.experiments.cores import on_all_cores
 from axlewatch.evaluation.fleets import Ciciov, Drives, Vehicle, trial
 from axlewatch.evaluation.vehicles import INJECTED
+from axlewatch.fleet.courses import learner_for
 from axlewatch.fleet.defences import DEFAULT, DEFENCES
 from axlewatch.fleet.poisoning import ATTACKS
 from axlewatch.fleet.scenario import Scenario, alone, federate
 
 _CICIOV, _DRIVES, _CLEAN, _SKEWED, _ALONE = "CICIoV2024", "real drives", "none", "none, skew 0.05", "trusted set alone"
-_SEEDS, _DISGUISE, _STRANGERS = 3, 0.3, 2
+_SEEDS, _DISGUISE, _STRANGERS, _TIMES = 3, 0.3, 2, 3
 
 
 def run(setup: Setup) -> dict[str, Any]:
@@ -71,7 +72,7 @@ def _row(data: str, defence: str, attack: str, runs: list[tuple[float, float, fl
 
 def _trusted_alone(data: Ciciov | Drives, seed: int) -> float:
     learner, trusted = data.learner(seed), data.split(np.random.default_rng(seed))[1]
-    return data.score(learner, alone(learner, data.recipe.examples(trusted)))
+    return data.score(learner, alone(learner, data.recipe.examples(trusted), _TIMES))
 
 
 def _with_strangers(data: Drives, seed: int) -> list[dict[str, Any]]:
@@ -81,8 +82,9 @@ def _with_strangers(data: Drives, seed: int) -> list[dict[str, Any]]:
         [data.vehicles[place] for place in side] for side in (turned[:_STRANGERS], turned[_STRANGERS:])
     )
     parts = [data.recipe.examples(vehicle.training) for vehicle in members]
-    together = federate(learner, parts, lambda: data.recipe.examples(data.trusted), Scenario()).weights
-    apart, rows = [alone(learner, part) for part in parts], []
+    as_long = learner_for(learner.course.model_copy(update={"steps": _TIMES * learner.course.steps}))
+    together = federate(as_long, parts, lambda: data.recipe.examples(data.trusted), Scenario()).weights
+    apart, rows = [alone(learner, part, _TIMES) for part in parts], []
     for stranger in strangers:
         fleet, *singles = (replace(data, vehicles=[stranger]).score(learner, weights) for weights in (together, *apart))
         rows.append({"vehicle": stranger.name, "fleet": fleet, "best_alone": max(singles), "mean_alone": mean(singles)})
