@@ -80,7 +80,8 @@ class GraMa(WindowNetwork):
         attention = self.pool(nodes)[..., 0]
         token = attention_pool(nodes, spare if self.shape.without == "attention-pooling" else attention + spare)
         if self.loudest is not None:
-            token = token + self.loudest(rows[..., EVIDENCE]).amax(1)
+            # With a blank node always there, it cannot matter whether the batch has padded this window with some.
+            token = token + self.loudest(functional.pad(rows[..., EVIDENCE], (0, 0, 0, 1))).amax(1)
         return token, attention.gather(1, places)
 
     def decide(self, tokens: Tensor) -> Tensor:
