@@ -21,9 +21,8 @@ class Calibration:
     threshold: float = 0.0
 
     @classmethod
-    def fit(cls, scores: Array, attack: Array, clean_scores: Array) -> "Calibration":
-        """However quiet the attack-free traffic was, an attack must also be likelier than not."""
-        return cls(fit_temperature(scores, attack), max(0.0, conformal_threshold(clean_scores)))
+    def fit(cls, scores: Array, attack: Array, clean_scores: Array, false_rate: float = FALSE_RATE) -> "Calibration":
+        return cls(fit_temperature(scores, attack), alarm_threshold(clean_scores, false_rate))
 
     def probability(self, scores: Any) -> Any:
         return 0.5 + 0.5 * np.tanh(scores / (2 * self.temperature))
@@ -46,6 +45,11 @@ def conformal_rank(count: int, false_rate: float = FALSE_RATE) -> int:
 def conformal_threshold(clean_scores: Array, false_rate: float = FALSE_RATE) -> float:
     """With too few scores for that rate, the largest: the rate is then one in as many as there are."""
     return float(np.sort(clean_scores)[min(conformal_rank(len(clean_scores), false_rate), len(clean_scores)) - 1])
+
+
+def alarm_threshold(clean_scores: Array, false_rate: float = FALSE_RATE) -> float:
+    """However quiet the attack-free traffic was, an attack must also be likelier than not."""
+    return max(0.0, conformal_threshold(clean_scores, false_rate))
 
 
 def calibration_error(probabilities: Array, attack: Array) -> float:

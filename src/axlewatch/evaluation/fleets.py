@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from axlewatch.core.calibration import attack_score, conformal_threshold
+from axlewatch.core.calibration import alarm_threshold, attack_score
 from axlewatch.core.compiled import Array
 from axlewatch.core.statistics import macro_f1
 from axlewatch.evaluation.benchmark import load_recordings
@@ -127,7 +127,7 @@ class Drives:
                 learner.answers(weights, learner.prepared(self.recipe.examples(runs)))
                 for runs in (vehicle.clean, vehicle.testing)
             )
-            said.append(attack_score(logits) > max(0.0, conformal_threshold(attack_score(clean))))
+            said.append(attack_score(logits) > alarm_threshold(attack_score(clean)))
             truth.append(classes > 0)
         return macro_f1(np.concatenate(said), np.concatenate(truth))
 
@@ -146,4 +146,5 @@ def flagged_by(learner: Learner, weights: Array, calibration: Samples, tests: Se
         attack_score(learner.answers(weights, learner.prepared(samples))[0])
         for samples in (calibration[calibration.classes == 0], *tests)
     )
-    return [own > max(0.0, conformal_threshold(honest, FALSE_RATE)) for own in scores]
+    threshold = alarm_threshold(honest, FALSE_RATE)
+    return [own > threshold for own in scores]

@@ -19,7 +19,6 @@ from axlewatch.pipeline.v2x.training import held_out, samples_of
 from axlewatch.v2x.messages import Log
 from axlewatch.v2x.simulator.traffic import STATE
 
-GROUPINGS = ("adaptive", "static", "none")  # clusters that follow the traffic, that are fixed, or of one vehicle
 _MEMORY = 40.0  # seconds of beacons that a cluster shares and trains on
 
 
@@ -31,7 +30,7 @@ class Run:
     def __post_init__(self) -> None:
         self.logs = [(log, labels) for log, labels in self.logs if np.isfinite(log.messages["own_x"]).any()]
         times = [log.messages["time"][[0, -1]] for log, _ in self.logs] or [0]
-        self.start, self.end, self._fixed = np.min(times), np.max(times), dict[int, Cluster]()
+        self.start, self.end = np.min(times), np.max(times)
 
     def states(self, now: float) -> Table:
         """Each vehicle's own, from its fixes of the last seconds."""
@@ -45,13 +44,13 @@ class Run:
         return np.array(states, STATE)
 
     def clusters(self, now: float, grouping: str) -> dict[int, Cluster]:
+        """`grouping` is adaptive, static, or none for clusters of one vehicle."""
+        if grouping == "static" and self.manager.clusters:
+            return self.manager.clusters
         states = self.states(now)
         if grouping == "none":
             return {vehicle: Cluster((vehicle,), vehicle, (0, 0)) for vehicle in states["vehicle"].tolist()}
-        if grouping == "static" and self._fixed:
-            return self._fixed
-        self._fixed = self.manager.regroup(states)
-        return self._fixed
+        return self.manager.regroup(states)
 
     def heard_by(self, members: Iterable[int], now: float) -> list[tuple[Log, Array]]:
         parts = []

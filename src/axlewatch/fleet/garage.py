@@ -15,7 +15,7 @@ from axlewatch.fleet.learner import Labelled
 from axlewatch.fleet.wire import MTNN, Course
 from axlewatch.nets.fitting import Material
 from axlewatch.pipeline.training.trainer import finished
-from axlewatch.pipeline.v2x.training import Samples, finished_mtnn, held_out, require_enough, samples_of
+from axlewatch.pipeline.v2x.training import finished_mtnn, held_out, require_enough, samples_of
 from axlewatch.v2x.injection import with_liars
 from axlewatch.v2x.messages import Log
 
@@ -69,8 +69,7 @@ class V2xGarage:
         return training
 
     def install(self, course: Course, network: Any) -> float:
-        validation: Samples = self._validation
-        result = finished_mtnn(network, validation, V2X_CLASSES, course.pooled)
+        result = finished_mtnn(network, self._validation, V2X_CLASSES, course.pooled)
         _require_useful(result.f1)
         result.model.save(self.output)
         return result.f1

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from axlewatch.core.calibration import Calibration, attack_score, conformal_threshold, fit_temperature
+from axlewatch.core.calibration import Calibration, attack_score
 from axlewatch.core.compiled import Array
 from axlewatch.core.errors import InputError
 from axlewatch.core.statistics import frame_scores
@@ -122,9 +122,7 @@ def finished_mtnn(network: Mtnn, validation: Samples, kinds: tuple[int, ...], po
             torch.cat([network(part) for part in torch.split(torch.from_numpy(validation.sequences), BATCH)]).numpy()
         )
     attack = validation.classes > 0
-    calibration = Calibration(
-        fit_temperature(scores, attack), max(0.0, conformal_threshold(scores[~attack], FALSE_RATE))
-    )
+    calibration = Calibration.fit(scores, attack, scores[~attack], FALSE_RATE)
     flagged = scores > calibration.threshold
     graph = to_onnx(network, network.forward, [torch.from_numpy(validation.sequences[:2])], (1,))
     recall = {
