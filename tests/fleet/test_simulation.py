@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import axlewatch
 from axlewatch.evaluation.fleets import Drives, Vehicle, trial
 from axlewatch.evaluation.recording import Recording
-from axlewatch.fleet.clusters import ClusterManager
+from axlewatch.fleet.clusters import Cluster, ClusterManager, regions_of
 from axlewatch.fleet.courses import course_for, learner_for
 from axlewatch.fleet.defences.defence import Updates
 from axlewatch.fleet.defences.trusted import Trusted
@@ -77,9 +77,9 @@ def test_clusters_follow_their_vehicles_and_keep_their_numbers():
     assert sorted(cluster.members for cluster in before.values()) == [(0, 1, 2, 3, 4), (10, 11, 12, 13), (20,)]
     after = manager.regroup(np.concatenate([platoon(10, 4, 20, 4, -20), platoon(1, 6, 1200)]))
     number = next(number for number, cluster in before.items() if cluster.head == 2)
-    assert (after[number].members, after[number].region, len(after), manager.moves) == (
+    assert (after[number].members, after[number].place[0] // 1000, len(after), manager.moves) == (
         (1, 2, 3, 4, 5, 6),
-        (1, 0),
+        1,
         2,
         0,
     )
@@ -94,3 +94,9 @@ def test_each_vehicle_is_always_in_one_cluster_of_at_most_thirty(counts, spread)
         clusters = manager.regroup(states).values()
         assert sorted(member for cluster in clusters for member in cluster.members) == list(range(count))
         assert all(len(cluster.members) <= 30 and cluster.head in cluster.members for cluster in clusters)
+
+
+@pytest.mark.parametrize("metres_apart", [100, 700, 5000])
+def test_regions_grow_where_traffic_is_sparse(metres_apart):
+    places = [(metres_apart * (x - 6), metres_apart * y) for x in range(12) for y in range(12)]
+    assert 1 < len(set(regions_of([Cluster((0,), 0, place) for place in places]))) <= len(places) // 6

@@ -4,7 +4,7 @@ import numpy as np
 
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.frames import ERROR, ERROR_KEY, EXTENDED, MAX_BUSES, REMOTE, Frames
-from axlewatch.core.compiled import Array, Record, Table, helper, kernel, signed
+from axlewatch.core.compiled import Array, Record, Table, helper, kernel, scattered, signed
 from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
 
 # Unknown IDs share a fixed table, so that fuzzing cannot grow memory. The least seen make room for newcomers.
@@ -60,11 +60,6 @@ SLOT = np.dtype([(name, "i8") for name in ("owner", "frames", "epoch", "last", "
 
 
 @helper
-def _hash(owner: int) -> int:
-    return (owner * -0x61C8864680B583EB >> 40) & 0xFFFFFF
-
-
-@helper
 def fold(words: Array, row: int, opaque: Array) -> int:
     """Add an FD payload's words byte by byte, so that any byte's change shows as the same change."""
     total = 0
@@ -105,7 +100,7 @@ def _advance(clock: Record, time: int) -> int:
 
 @helper
 def _stranger_slot(owner: int, slots: Table, now: int) -> int:
-    first = len(slots) - STRANGERS + _hash(owner) % (STRANGERS // _WAYS) * _WAYS
+    first = len(slots) - STRANGERS + scattered(owner) % (STRANGERS // _WAYS) * _WAYS
     weakest, least = first, 1 << 62
     for slot in range(first, first + _WAYS):
         if slots[slot].owner == owner:
@@ -152,7 +147,7 @@ def _prepare(
             continue
         frame.key = can_id[row] | (flags[row] & EXTENDED) << 31
         owner = signed(frame.bus) << 32 | frame.key
-        place = _hash(owner) & len(directory) - 1
+        place = scattered(owner) & len(directory) - 1
         while directory[place] >= 0 and slots[directory[place]].owner != owner:
             place = place + 1 & len(directory) - 1
         frame.slot = directory[place] if directory[place] >= 0 else _stranger_slot(owner, slots, clock.now)
@@ -188,7 +183,7 @@ class Traffic:
         # Mostly empty, so that nearly every look-up ends at its first place.
         self._directory = np.full(1 << (32 * len(streams)).bit_length(), -1, np.int16)
         for slot, owner in enumerate(self.slots["owner"][: len(streams)].tolist()):
-            place = _hash(owner) % len(self._directory)
+            place = scattered(owner) % len(self._directory)
             while self._directory[place] >= 0:
                 place = (place + 1) % len(self._directory)
             self._directory[place] = slot

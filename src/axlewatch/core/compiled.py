@@ -21,6 +21,7 @@ Array: TypeAlias = npt.NDArray[Any]
 Table: TypeAlias = Any  # a NumPy structured array
 Record: TypeAlias = Any  # one row of a Table; kernels reach its fields as attributes
 
+GOLDEN = -0x61C8864680B583EB  # 2**64 over the golden ratio, as a signed number
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(r"^from (axlewatch[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -63,6 +64,12 @@ def on_first_compile(announce: Callable[[], None]) -> None:
 def signed(value: Any) -> int:
     """Numba turns a mix of unsigned and signed integers into floats, so widen table values with this."""
     return np.int64(value)  # type: ignore[return-value]
+
+
+@helper
+def scattered(value: int) -> int:
+    """Fibonacci hashing to 24 bits, which spreads neighbouring values over a table."""
+    return (value * GOLDEN >> 40) & 0xFFFFFF
 
 
 @helper

@@ -8,7 +8,7 @@ import numpy as np
 
 from axlewatch.core.compiled import Array, Table
 from axlewatch.fleet.car import Car
-from axlewatch.fleet.clusters import EVERY, Cluster, ClusterManager
+from axlewatch.fleet.clusters import EVERY, Cluster, ClusterManager, regions_of
 from axlewatch.fleet.defences.defence import Defence
 from axlewatch.fleet.learner import Learner
 from axlewatch.fleet.privacy import NO_PRIVACY, Privacy
@@ -49,7 +49,7 @@ class Run:
             return self.manager.clusters
         states = self.states(now)
         if grouping == "none":
-            return {vehicle: Cluster((vehicle,), vehicle, (0, 0)) for vehicle in states["vehicle"].tolist()}
+            return {vehicle: Cluster((vehicle,), vehicle) for vehicle in states["vehicle"].tolist()}
         return self.manager.regroup(states)
 
     def heard_by(self, members: Iterable[int], now: float) -> list[tuple[Log, Array]]:
@@ -104,10 +104,11 @@ def regions_at(
             run.start + 2 * EVERY + EVERY * (federation.round + 3 * place) % max(run.end - run.start - 2 * EVERY, EVERY)
         )
         present |= {f"{place}/{number}": (run, cluster, now) for number, cluster in run.clusters(now, grouping).items()}
+    region = dict(zip(present, regions_of([cluster for _, cluster, _ in present.values()]), strict=True))
     for name in chosen(list(present), per_round, (course.seed, federation.round)):
         run, cluster, now = present[name]
         if logs := run.heard_by(cluster.members, now):
             samples = samples_of(logs, course.pooled).as_two_classes()
             if len(samples := samples[~held_out(samples)]):
-                regions["{} {}".format(*cluster.region)][name] = Car(name, samples, privacy)
+                regions[region[name]][name] = Car(name, samples, privacy)
     return regions

@@ -1,5 +1,6 @@
 """ACFL's cluster manager: group vehicles that drive together and hear the same neighbours, and follow them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +9,8 @@ from sklearn.cluster import DBSCAN, KMeans
 
 from axlewatch.core.compiled import Array, Table
 
-REGION_METRES, EVERY = 1000.0, 5.0
+EVERY = 5.0
+_REGION_METRES, _CLUSTERS_A_REGION = 1000.0, 6
 _NEAR, _ALIKE, _FEWEST, _MOST, _REACH, _CLOSER = 300.0, 10.0, 3, 30, 3.0, 0.8
 
 
@@ -26,7 +28,7 @@ def distances(states: Table) -> Array:
 class Cluster:
     members: tuple[int, ...]
     head: int
-    region: tuple[int, int]
+    place: tuple[float, float] = (0.0, 0.0)  # of the head
 
 
 @dataclass
@@ -51,8 +53,8 @@ class ClusterManager:
         self.clusters = {}
         for number in np.unique(numbers).tolist():
             head = states[_medoid(rows := np.flatnonzero(numbers == number), apart)]
-            region = int(head["x"] // REGION_METRES), int(head["y"] // REGION_METRES)
-            self.clusters[number] = Cluster(tuple(vehicles[rows].tolist()), int(head["vehicle"]), region)
+            place = float(head["x"]), float(head["y"])
+            self.clusters[number] = Cluster(tuple(vehicles[rows].tolist()), int(head["vehicle"]), place)
         return self.clusters
 
     def _continued(self, groups: list[Array], before: Array) -> Array:
@@ -71,6 +73,15 @@ class ClusterManager:
             self._numbered += place not in named
             numbers[rows] = named.get(place, self._numbered - 1)
         return numbers
+
+
+def regions_of(clusters: Sequence[Cluster]) -> list[str]:
+    """Squares of a kilometre, doubled where traffic is too sparse for a region to compare updates or save bytes."""
+    places, side = np.array([cluster.place for cluster in clusters]).reshape(-1, 2), _REGION_METRES
+    places -= places.min(axis=0, initial=0) // side * side
+    while len(np.unique(places // side, axis=0)) > max(1, len(places) // _CLUSTERS_A_REGION):
+        side *= 2
+    return [f"{east:.0f} {north:.0f} of {side:.0f} m" for east, north in places // side]
 
 
 def _medoid(rows: Array, apart: Array) -> int:

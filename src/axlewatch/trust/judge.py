@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from axlewatch.core.compiled import Array, Record, Table, helper, kernel
+from axlewatch.core.compiled import Array, Record, Table, helper, kernel, scattered
 from axlewatch.trust import payoffs
 from axlewatch.trust.ensemble import (
     ALLOWANCE,
@@ -53,7 +53,7 @@ def _admit(seen: Record, known: Table, handover: float, standings: Table, latest
     if standing.alpha:
         zones[standing.zone].distrust -= payoffs.distrust_of(standing)
         zones[standing.zone].vehicles -= 1
-    place = latest[(seen.sender * -0x61C8864680B583EB >> 40) % len(latest)]
+    place = latest[scattered(seen.sender) % len(latest)]
     if handover and standings[place].sender == seen.sender and standings[place].beacons:
         standings[seen.slot] = standings[place]
         for score in range(SCORES):
@@ -171,7 +171,7 @@ def _judge(
             _rule(seen, standing, zone, rules, out)
             zone.distrust += payoffs.distrust_of(standing) - before
         standing.time, out.suspicion = seen.time, standing.suspicion
-        latest[(seen.sender * -0x61C8864680B583EB >> 40) % len(latest)] = seen.slot
+        latest[scattered(seen.sender) % len(latest)] = seen.slot
 
 
 class Judge:

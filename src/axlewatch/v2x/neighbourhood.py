@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from axlewatch.core.compiled import Array, Record, Table, helper
+from axlewatch.core.compiled import Array, Record, Table, helper, scattered
 from axlewatch.v2x.checks import REPLAY
 from axlewatch.v2x.checks.check import RECENT, norm
 from axlewatch.v2x.checks.radio import envelope_over
@@ -83,7 +83,7 @@ def tread(x: float, y: float, who: int, scope: int, trails: Table) -> int:
     if not abs(x) + abs(y) < 1e9:
         return 0
     cell = (int(x // _CELL) * 1_000_003 + int(y // _CELL)) * 4099 + scope + 1
-    trail = trails[(cell * -0x61C8864680B583EB >> 40) % TRAIL_CELLS]
+    trail = trails[scattered(cell) % TRAIL_CELLS]
     before = 0 if trail.cell != cell or trail.sender == who else 2 if trail.sender == OWN else 1
     if trail.cell != cell or who == OWN:
         trail.cell, trail.sender = cell, who

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from axlewatch.core.compiled import Array, Record, Table, helper, kernel
+from axlewatch.core.compiled import Array, Record, Table, helper, kernel, scattered
 from axlewatch.v2x import checks
 from axlewatch.v2x.checks import (
     CHECKS,
@@ -53,7 +53,7 @@ class Judged:
 
 @helper
 def _find(message: Record, scope: int, tracks: Table, new: Table) -> int:
-    first = ((message.sender * 1_000_003 + scope) * -0x61C8864680B583EB >> 40) % (len(tracks) // _WAYS) * _WAYS
+    first = scattered(message.sender * 1_000_003 + scope) % (len(tracks) // _WAYS) * _WAYS
     weakest, least = first, np.inf
     for slot in range(first, first + _WAYS):
         track = tracks[slot]

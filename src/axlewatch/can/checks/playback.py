@@ -13,7 +13,7 @@ from axlewatch.can.checks.check import Check, integers, per_bus, per_stream
 from axlewatch.can.checks.masquerade import masquerade
 from axlewatch.can.checks.recent import RECENT_FIELDS, note_recent, remember
 from axlewatch.can.traffic import DOUBTFUL
-from axlewatch.core.compiled import Array, Record, Table, helper, kernel, signed
+from axlewatch.core.compiled import GOLDEN, Array, Record, Table, helper, kernel, signed
 from axlewatch.core.evidence import Facts
 from axlewatch.core.units import LONG_AGO, MICROSECOND, SECOND, spoken
 
@@ -21,7 +21,6 @@ MEMORY = 1 << 19  # fingerprints; a new one replaces whichever has its place
 _WINDOW = 16  # changes
 _CHANGES_TO_PROVE = 72  # beyond the first window; long enough for a loop to come round and be recognised
 _LONGEST_LOOP = 256
-_MIX = -0x61C8864680B583EB
 
 
 def remembered(state: tuple[Any, ...]) -> Array:
@@ -42,7 +41,7 @@ def _start(baseline: Baseline) -> tuple[Any, ...]:
 
 @helper
 def _mixed(value: int) -> int:
-    value = (value ^ value >> 31) * _MIX
+    value = (value ^ value >> 31) * GOLDEN
     return value ^ value >> 29
 
 
@@ -87,14 +86,14 @@ def _inspect(
     for at in range(len(frames)):
         frame = frames[at]
         bus = buses[frame.bus]
-        bus.hash = (bus.hash << 8) + (frame.word * _MIX >> 32) + frame.key
+        bus.hash = (bus.hash << 8) + (frame.word * GOLDEN >> 32) + frame.key
         if frame.slot >= len(streams) or not states[frame.slot].watched or frame.marks & DOUBTFUL:
             continue
         stream, state = streams[frame.slot], states[frame.slot]
         content, noise = signed(frame.bus) << 32 | frame.key, 0
         for index in range(words.shape[1] if frame.length > 8 else 1):
-            content = content * _MIX + (words[at, index] & stream.content[index])
-            noise = noise * _MIX + (words[at, index] & stream.noise[index])
+            content = content * GOLDEN + (words[at, index] & stream.content[index])
+            noise = noise * GOLDEN + (words[at, index] & stream.noise[index])
         remember(state, frame)
         state.held += 1
         if noise == state.noise:
@@ -102,7 +101,7 @@ def _inspect(
         flickers, state.older, state.noise = noise == state.older, state.noise, noise
         if flickers:  # between two values, which is too easy to repeat by chance
             continue
-        state.hash = (state.hash << 64 // _WINDOW) + _mixed(content + state.held * _MIX)
+        state.hash = (state.hash << 64 // _WINDOW) + _mixed(content + state.held * GOLDEN)
         state.changes, state.matched, state.held = state.changes + 1, state.matched + (state.matched > 0), 0
         if state.hash & 0x30 == 0 and state.changes >= _WINDOW:
             state.matched = max(state.matched, 1) if _is_played_back(frame, bus, streams, states, memory) else 0

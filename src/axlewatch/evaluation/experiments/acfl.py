@@ -16,7 +16,7 @@ from axlewatch.evaluation.fleets import ROUNDS, flagged_by
 from axlewatch.evaluation.v2x_labels import labelled_logs
 from axlewatch.fleet.acfl import Hierarchy, runs_of
 from axlewatch.fleet.car import Car
-from axlewatch.fleet.clusters import ClusterManager
+from axlewatch.fleet.clusters import ClusterManager, regions_of
 from axlewatch.fleet.courses import course_for, learner_for
 from axlewatch.fleet.defences.averages import fedavg
 from axlewatch.fleet.rounds import Federation, Tier
@@ -100,8 +100,8 @@ def _bytes_by_tier(setup: Setup) -> list[dict[str, Any]]:
     for name, parts in (("built-in roads", tiles), ("Bologna", [_at(city, second) for second in (0, 200, 400)])):
         states = np.concatenate(parts)[:_VEHICLES]
         states["vehicle"], regions = np.arange(len(states)), defaultdict[str, dict[str, Car]](dict)
-        for number, cluster in ClusterManager().regroup(states).items():
-            regions[str(cluster.region)][str(number)] = Car(str(number), examples)
+        for number, region in enumerate(regions_of(list(ClusterManager().regroup(states).values()))):
+            regions[region][str(number)] = Car(str(number), examples)
         hierarchy = replace(Hierarchy(learner, lambda: fedavg), regions=regions)
         report = Federation(learner.course, learner.first_weights, Tier(fedavg)).step(
             list(regions), len(regions), hierarchy

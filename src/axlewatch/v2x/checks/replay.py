@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from axlewatch.core.compiled import Record, Table, helper
+from axlewatch.core.compiled import Record, Table, helper, scattered
 from axlewatch.v2x.checks.check import Check, is_moving
 
 MEMORY = 1 << 14
@@ -18,7 +18,7 @@ def inspect(message: Record, step: Record, scope: int, seen: Table) -> float:
     if not (is_moving(message, step) and abs(message.x) + abs(message.y) < 1e9 and step.speed < 1e6):
         return 0.0
     digest = ((int(message.x * 1e6) * 1_000_003 + int(message.y * 1e6)) * 8191 + int(message.vx * 1e4)) * 131 + scope
-    entry = seen[(digest * -0x61C8864680B583EB >> 40) & len(seen) - 1]
+    entry = seen[scattered(digest) & len(seen) - 1]
     if entry.digest == digest and (entry.sender != message.sender or message.time - entry.time > _OWN_REPEAT):
         return 2.0
     if entry.digest != digest:
