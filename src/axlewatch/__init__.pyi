@@ -1,3 +1,6 @@
+from .api.assuring import audit as audit
+from .api.assuring import rollback as rollback
+from .api.assuring import update as update
 from .api.captures import convert as convert
 from .api.captures import inject as inject
 from .api.captures import inspect as inspect

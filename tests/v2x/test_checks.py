@@ -94,9 +94,11 @@ def test_any_batching_gives_the_same(run, seed, pooled):
     results = []
     for ends in ([0, len(messages)], [0, *cuts, len(messages)]):
         tracker = Tracker(1, pooled, 200)
-        sequences = Sequences(tracker.size)
-        parts = [tracker.judge(messages[a:b], True) for a, b in pairwise(ends)]
-        results.append(np.concatenate([np.c_[sequences.of(each).sum(axis=1), each.strength] for each in parts]))
+        sequences = Sequences(tracker.size, 1)
+        parts = [(messages[a:b], tracker.judge(messages[a:b], True)) for a, b in pairwise(ends)]
+        results.append(
+            np.concatenate([np.c_[sequences.of(part, each).sum(axis=1), each.strength] for part, each in parts])
+        )
     np.testing.assert_array_equal(*results)
 
 

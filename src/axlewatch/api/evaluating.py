@@ -32,7 +32,7 @@ def _run_experiment(name: str, *, data: PathLike, seed: int = 0, quick: bool = F
     if name not in EXPERIMENTS:
         raise InputError(f"no experiment is called {name!r}; choose from {', '.join(EXPERIMENTS)}")
     require_extra("train", "torch", "scipy")
-    figures: dict[str, Any] = import_module(f"axlewatch.evaluation.experiments.{name}").run(
+    figures: dict[str, Any] = import_module(f"axlewatch.evaluation.experiments.{name.replace('-', '_')}").run(
         Setup(Path(data), seed, quick)
     )
     return figures

@@ -147,7 +147,7 @@ def fleet_simulate(
     from axlewatch.evaluation.fleet_simulation import simulate_on_can, simulate_on_v2x
     from axlewatch.fleet.courses import course_for
     from axlewatch.fleet.scenario import Scenario
-    from axlewatch.fleet.wire import MTNN
+    from axlewatch.v2x.model import MTNN
 
     scenario = Scenario(cars, per_round, skew, defence, attack, malicious, privacy=Privacy(clip, noise))
     course, paths = course_for(detector, rounds, steps, seed, pool), existing_paths(logs)

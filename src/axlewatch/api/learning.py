@@ -10,7 +10,7 @@ from axlewatch.can.formats.options import EVERYTHING, Reading
 from axlewatch.can.storage import load_model, save_model
 from axlewatch.core.errors import InputError, require_positive
 from axlewatch.core.files import PathLike, refuse_overwrite, replacing
-from axlewatch.pipeline.learning import MAX_FRAMES, Capture, LearnResult, hold, learn_captures
+from axlewatch.pipeline.learning import LearnResult, held, learn_captures
 from axlewatch.pipeline.sources import Logs, Sources
 
 
@@ -40,10 +40,7 @@ def learn(
         raise InputError(f"{vehicle_file}: this is in use, and a new draft would take its place")
     old = extend if isinstance(extend, Baseline | None) else load_model(extend)
     naming = naming_of(dbc, encoding, context)
-    captures: list[Capture] = []
-    for source in sources:
-        captures.append(hold(source.name, source.batches, MAX_FRAMES - sum(len(held.frames) for held in captures)))
-    result = learn_captures(captures, old, bitrate, keep_all, naming)
+    result = learn_captures(held(sources), old, bitrate, keep_all, naming)
     if output is not None:
         save_model(result.model, output)
     if vehicle_file is not None:

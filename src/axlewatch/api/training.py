@@ -10,6 +10,7 @@ from axlewatch.can.baseline import Baseline
 from axlewatch.can.formats.options import EVERYTHING, Reading
 from axlewatch.can.frames import Frames
 from axlewatch.can.storage import load_model, save_model
+from axlewatch.core.compiled import Array
 from axlewatch.core.errors import InputError, require_extra, require_positive
 from axlewatch.core.files import PathLike, refuse_overwrite
 from axlewatch.evaluation.benchmark import load_recordings, logs_in
@@ -52,7 +53,7 @@ def train(
     from axlewatch.pipeline.training.trainer import train_network
 
     device_named(device)
-    material, notices = material_in(sources, baseline, seed, reading)
+    material, notices = material_in(sources, baseline, seed, reading, design.timed)
     schedule = Schedule(epochs or design.epochs, rate=rate or Schedule.rate, seed=seed, device=device)
     result = train_network(baseline, material, Recipe(detector, inputs), schedule)
     if output is not None:
@@ -60,16 +61,22 @@ def train(
     return replace(result, notices=notices + result.notices)
 
 
-def material_in(sources: Sources, baseline: Baseline, seed: int, reading: Reading) -> tuple["Material", list[str]]:
+def material_in(
+    sources: Sources, baseline: Baseline, seed: int, reading: Reading, timed: bool = False
+) -> tuple["Material", list[str]]:
     from axlewatch.pipeline.training.trainer import gather
 
+    captures, labels, notices = labelled_captures(sources, reading)
+    return gather(baseline, captures, labels, seed, timed), notices
+
+
+def labelled_captures(sources: Sources, reading: Reading) -> tuple[list[Capture], list[Array], list[str]]:
     recordings, notices = list[Recording](), list[str]()
     for log in sources.logs:
         if isinstance(log, Frames):
             recordings.append(Recording("frames", log.checked(), np.zeros(len(log), np.bool_)))
         else:
-            recordings += load_recordings(logs_in(Path(log)), notices, reading)
+            recordings += load_recordings(logs_in(Path(log)), notices, reading, published=False)
         if not 0 < sum(len(each.frames) for each in recordings) <= MAX_FRAMES:
-            raise InputError(f"{log}: train takes at least one frame, and at most {MAX_FRAMES:,} in all")
-    captures = [Capture(each.name, each.frames) for each in recordings]
-    return gather(baseline, captures, [each.attack for each in recordings], seed), notices
+            raise InputError(f"{log}: this takes at least one frame, and at most {MAX_FRAMES:,} in all")
+    return [Capture(each.name, each.frames) for each in recordings], [each.attack for each in recordings], notices

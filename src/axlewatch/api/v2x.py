@@ -24,7 +24,7 @@ from axlewatch.trust.options import USUAL_TRUST, Trust
 from axlewatch.v2x.formats.options import USUAL_COLUMNS, Columns
 from axlewatch.v2x.formats.reader import logs_in
 from axlewatch.v2x.messages import Log, blank
-from axlewatch.v2x.model import V2xModel
+from axlewatch.v2x.model import DETECTORS, MTNN, V2xModel
 
 if TYPE_CHECKING:
     from axlewatch.pipeline.v2x.training import V2xTrainResult
@@ -68,7 +68,7 @@ def v2x_scan(
             observers.append(maps := Maps())
         network, court = _loaded(model), stack.enter_context(closing(Court(trust, Path(ledger) if ledger else None)))
         result = scan_logs(logs, network, pool, court, observers)
-        result.notices = court.notices + notices
+        result.notices = court.notices + notices + result.notices
         if not result.messages:
             raise InputError(
                 "no CAM, BSM or other beacon could be read" + "".join(f" ({each})" for each in notices[:1])
@@ -121,21 +121,26 @@ def v2x_train(
     paths: Paths,
     output: PathLike | None = None,
     *,
+    detector: str = MTNN,
     pool: bool = False,
     epochs: int | None = None,
     seed: int = 0,
     device: str = "auto",
     columns: Columns = USUAL_COLUMNS,
 ) -> "V2xTrainResult":
-    """Train MTNN on runs with ground truth. Logs without any, such as field logs, count as honest."""
+    """Train a network on runs with ground truth. Logs without any, such as field logs, count as honest."""
     require_positive(epochs=epochs)
+    if detector not in DETECTORS:
+        raise InputError(f"no V2X network is called {detector!r}; choose from {', '.join(DETECTORS)}")
     given, notices = _paths(paths, None, output), list[str]()
     require_extra("train", "torch")
     from axlewatch.evaluation.v2x_labels import labelled_logs
-    from axlewatch.pipeline.v2x.training import SCHEDULE, samples_of, train_mtnn
+    from axlewatch.pipeline.v2x.training import SCHEDULE, train_on
 
-    samples = samples_of(chain.from_iterable(labelled_logs(path, notices, columns) for path in given), pool, seed)
-    result = train_mtnn(samples, pool, replace(SCHEDULE, epochs=epochs or SCHEDULE.epochs, seed=seed, device=device))
+    logs = [each for path in given for each in labelled_logs(path, notices, columns)]
+    result = train_on(
+        logs, detector, pool, replace(SCHEDULE, epochs=epochs or SCHEDULE.epochs, seed=seed, device=device)
+    )
     if output is not None:
         result.model.save(output)
     return replace(result, notices=notices + result.notices)

@@ -8,6 +8,7 @@ import numpy as np
 from axlewatch.can.frames import FD_BYTES
 from axlewatch.can.signals.tables import SignalTables
 from axlewatch.core.compiled import Array, Record, Table, helper, signed
+from axlewatch.core.drift import Reference
 from axlewatch.core.network import StoredNetwork
 
 MAX_STREAMS = 8192
@@ -16,6 +17,7 @@ WORDS = FD_BYTES // 8
 # A sender is a J1939 address, or from FIRST_NODE on a DBC's node, or from FIRST_CLOCK on a clock that IDs share.
 NO_SENDER, FIRST_NODE, FIRST_CLOCK = -1, 256, 1 << 20
 SURE_OF_CLOCK = 5e-6
+PACE_GROUPS = 15  # of streams, whose timing is summed up together
 RARE_FRAMES = 10  # with fewer, and no cycle, next to nothing is known of a stream
 
 # A stream is one ID on one bus. Payload masks are 64-bit words over the zero-padded payload.
@@ -30,6 +32,7 @@ STREAM = np.dtype(
         ("dialogue", "?"),  # diagnostics or J1939 network management: talks when asked, so it has no timing
         ("sender", "i4"),
         ("period", "i8"),  # the cycle; for an event-driven stream, a short gap; 0 if there is no timing to check
+        ("expected_period", "i8"),  # a shorter cycle that an update accepted, but that a second sender could fake; or 0
         ("jitter", "i8"),
         ("margin", "i8"),  # how early a frame may come; a whole period if the clock cannot show the cycle
         ("patience", "i8"),  # how long the stream may be silent; 0 if it may stop
@@ -91,6 +94,8 @@ class Baseline:
     bitrate: int | None = None
     network: StoredNetwork | None = None
     temperature: float | None = None  # of the checks' scores, where training has fitted one to this car
+    paces: dict[int, Reference] = field(default_factory=dict)  # by bus, where enough was learned to measure drift
+    previous: bytes = b""  # the model file that an update started from
 
     @cached_property
     def _index(self) -> dict[tuple[int, int], int]:
@@ -99,6 +104,13 @@ class Baseline:
 
     def index_of(self, bus: int, key: int) -> int | None:
         return self._index.get((bus, key))
+
+    def sender_name(self, sender: int) -> str:
+        if sender >= FIRST_CLOCK:
+            return f"clock group {sender - FIRST_CLOCK + 1}"
+        if sender >= FIRST_NODE:
+            return "".join(self.nodes[sender - FIRST_NODE :][:1])
+        return "" if sender == NO_SENDER else f"address 0x{sender:02X}"
 
     def stream(self, bus: int, key: int) -> Record | None:
         index = self.index_of(bus, key)

@@ -1,6 +1,7 @@
 """The driving context at a moment: speed, braking, steering, bus load and road type. What is not known is None."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ from axlewatch.can.frames import MAX_BUSES, Frames
 from axlewatch.can.load import seconds_on_bus
 from axlewatch.can.signals.naming import KMH_PER_UNIT, ROLES
 from axlewatch.can.signals.tables import SIGNAL, is_among, read_signal
-from axlewatch.can.traffic import DOUBTFUL
+from axlewatch.can.traffic import DOUBTFUL, FRAME, Traffic
 from axlewatch.core.compiled import Array, Table, kernel
 from axlewatch.core.units import LONG_AGO, SECOND
 
 _SPEED, _BRAKING, _STEERING = range(3)
-_STALE = 2 * SECOND
+ROADS = ("motorway", "town", "junction", "unknown")
+_STALE, _SAMPLED_EVERY = 2 * SECOND, SECOND // 2
 _SPEED_MEMORY, _LOAD_MEMORY = 10 * SECOND, SECOND // 4
 _MOTORWAY_KMH, _JUNCTION_KMH, _JUNCTION_DEGREES = 75, 25, 45
 
@@ -93,6 +95,23 @@ class DrivingContext:
             "bus_load": round(min(1.0, float(state["load"][bus])), 2) if self._baseline.bitrate else None,
             "road": _road_type(speed, float(state["usual_speed"]), steering),
         }
+
+
+def contexts_of(frames: Frames, baseline: Baseline) -> tuple[Array, Array]:
+    """For each frame of a whole capture: the speed in km/h or NaN, and the road type as an index into ROADS."""
+    speeds, roads = np.full(len(frames), np.nan), np.full(len(frames), ROADS.index("unknown"))
+    if "speed" in baseline.context and len(frames):
+        context = DrivingContext(replace(baseline, bitrate=None))
+        rows = Traffic(baseline).prepare(frames, np.arange(MAX_BUSES, dtype=np.uint8), np.empty(len(frames), FRAME))
+        cuts = np.flatnonzero(np.diff(np.maximum.accumulate(rows["now"]) // _SAMPLED_EVERY)) + 1
+        for part in map(slice, [0, *cuts], [*cuts, len(frames)]):
+            context.follow(rows[part], frames[part])
+            now = context.at(part.stop, 0)
+            speeds[part], roads[part] = (
+                np.nan if now["speed_kmh"] is None else now["speed_kmh"],
+                ROADS.index(now["road"]),
+            )
+    return speeds, roads
 
 
 def _road_type(speed: float | None, usual_speed: float, steering: float | None) -> str:

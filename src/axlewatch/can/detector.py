@@ -3,7 +3,7 @@
 import mmap
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -12,9 +12,11 @@ from axlewatch.can.baseline import Baseline
 from axlewatch.can.checks import CHECK_REASONS, CHECKS, REASONS, TIMELESS, playback, silence
 from axlewatch.can.checks.check import room_for_findings
 from axlewatch.can.context import DrivingContext
+from axlewatch.can.drift import Drift, DriftWatch, Paces
 from axlewatch.can.evidence import Evidence
 from axlewatch.can.explaining import incident_of, novelties_of
 from axlewatch.can.frames import MAX_BUSES, Frames
+from axlewatch.can.retiming import Retiming
 from axlewatch.can.traffic import FRAME, Traffic, slot_count
 from axlewatch.can.witness import PARTS, Witness
 from axlewatch.core.calibration import Calibration
@@ -49,14 +51,22 @@ class Detector:
     """The checks, and a `witness` if one is given. The detector in `nets` brings the model's own network."""
 
     def __init__(
-        self, baseline: Baseline, *, judge_from: int = 0, measuring: bool = False, witness: Witness | None = None
+        self,
+        baseline: Baseline,
+        *,
+        judge_from: int = 0,
+        measuring: bool = False,
+        witness: Witness | None = None,
+        on_paces: Paces | None = None,
+        retimes: bool = True,
     ) -> None:
         """Frames before number `judge_from` only warm the checks up. `measuring` gathers `peaks` and proves nothing."""
-        self.baseline = baseline
+        self._retiming, self._drift = Retiming(baseline), DriftWatch(baseline, on_paces)
+        self.baseline = baseline = replace(baseline, streams=self._retiming.streams)
         self.traffic = Traffic(baseline)
         self.bus_names = [bus.name for bus in baseline.buses]
         self.trusts_times = True
-        self._judge_from = judge_from
+        self._judge_from, self._retimes = judge_from, retimes
         self._states = [check.start(baseline) for check in CHECKS]
         self._usual = np.zeros((self.traffic.first_stranger + 1, len(REASONS)), np.float32)
         for column, reason in enumerate(REASONS):
@@ -82,9 +92,13 @@ class Detector:
         for start in range(0, len(frames), _STEP_FRAMES):
             step = frames[start : start + _STEP_FRAMES] if len(frames) > _STEP_FRAMES else frames
             rows = self.traffic.prepare(step, bus_map, self._rows)
-            findings = self._run(rows, step.payload)
-            self._context.follow(rows, step)
-            flagged += self._settle(findings, rows, step)
+            for part in self._retiming.parts(rows) if self.trusts_times and self._retimes else [slice(0, len(rows))]:
+                own, cut = (rows, step) if part.stop - part.start == len(rows) else (rows[part], step[part])
+                findings = self._run(own, cut.payload)
+                self._context.follow(own, cut)
+                flagged += self._settle(findings, own, cut)
+            if self.trusts_times:
+                self._drift.follow(rows)
             scores[start : start + len(step)] = rows["score"]
             cases += self._docket.close(self.traffic.clocks["now"])
         scores[: max(0, self._judge_from - (self.traffic.count - len(frames)))] = 0
@@ -127,6 +141,9 @@ class Detector:
 
     def novelties(self) -> list[Novelty]:
         return novelties_of(self._scales, self.traffic, self._usual, self._sweeps, self.bus_names)
+
+    def drifts(self) -> list[Drift]:
+        return self._drift.drifts(self.traffic, self._scales.subjects["blamed"], self.bus_names)
 
     def peaks(self) -> dict[str, Array]:
         """By reason, the most evidence that each stream and bus has gathered; above zero if it had any finding."""

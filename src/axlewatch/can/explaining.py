@@ -15,16 +15,17 @@ from axlewatch.can.frames import ERROR_KEY, EXTENDED, EXTENDED_KEY, id_text
 from axlewatch.can.kinds import KINDS, REPLAY
 from axlewatch.can.load import seconds_on_bus
 from axlewatch.can.traffic import Traffic
-from axlewatch.can.witness import FAMILIES
+from axlewatch.can.witness import FAMILIES, unpacked
 from axlewatch.core.compiled import Array
 from axlewatch.core.evidence import Facts, Family
 from axlewatch.core.grouping import MAX_IDS, Case
 from axlewatch.core.incident import Incident, Novelty, stable_id
+from axlewatch.core.network import StoredNetwork
 from axlewatch.core.units import SECOND, counted, to_seconds
 from axlewatch.core.weighing import Scales
 
 _FLOOD_RATE = 1000  # frames a second
-_IDS_OF_A_SWEEP, _ATTENDED_IDS = 8, 3
+_IDS_OF_A_SWEEP, _ATTENDED_IDS, _EXPLAINING_EDGES = 8, 3, 6
 _SIDE_EFFECTS = 0.5  # seconds around a flood or fuzzing run in which nothing is news
 # Where several kinds explain as many frames, the more telling one names the incident.
 _TELLING = (
@@ -68,7 +69,7 @@ def incident_of(case: Case, baseline: Baseline, bus_names: Sequence[str]) -> Inc
     }
     evidence["reason"] = REASONS[lead].name
     if baseline.network and len(proofs) < len(case.totals):
-        evidence["network"] = {"name": baseline.network.name, **_testimony(case), "alone": not proofs}
+        evidence["network"] = _testimony(case, baseline.network) | {"alone": not proofs}
     if REASONS[lead].of_signal:
         evidence["signal"] = {"number": facts.own.value, "name": signal_name(facts)}
     if REASONS[lead].has_partner:
@@ -98,14 +99,23 @@ def incident_of(case: Case, baseline: Baseline, bus_names: Sequence[str]) -> Inc
     )
 
 
-def _testimony(case: Case) -> dict[str, Any]:
+def _testimony(case: Case, network: StoredNetwork) -> dict[str, Any]:
     windows = {reason: tally.count for reason, tally in sorted(case.totals.items()) if reason >= len(CHECK_REASONS)}
     attention: Counter[int] = Counter()
     for reason in windows:
         attention.update({key: tally.count for key, tally in sorted(case.tallies[reason].items())})
-    family = FAMILIES[max(windows, key=windows.__getitem__) - len(CHECK_REASONS)]
-    ids = [id_text(key) for key, _ in attention.most_common(_ATTENDED_IDS)]
-    return {"family": family, "ids": ids, "windows": sum(windows.values())}
+    lead, keys = max(windows, key=windows.__getitem__), [key for key, _ in attention.most_common(_ATTENDED_IDS)]
+    testimony: dict[str, Any] = {
+        "name": network.name,
+        "family": FAMILIES[lead - len(CHECK_REASONS)],
+        "ids": list(map(id_text, keys)),
+    }
+    testimony |= {"windows": sum(windows.values()), "calibration_error": network.calibration.error}
+    if reliabilities := case.totals[lead].value:
+        owners = {case.bus << 32 | key for key in keys}
+        edges = [edge.described() for edge in network.edges if {edge.source.owner, edge.target.owner} & owners]
+        testimony |= {"reliabilities": unpacked(reliabilities), "graph": edges[:_EXPLAINING_EDGES]}
+    return testimony
 
 
 def _leading_reason(case: Case, causes: Sequence[int]) -> int:

@@ -7,19 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from axlewatch.can.baseline import MAX_COUNTERS, MAX_STREAMS, STREAM, Baseline, Bus
+from axlewatch.can.baseline import MAX_COUNTERS, MAX_STREAMS, PACE_GROUPS, STREAM, Baseline, Bus
 from axlewatch.can.checksum_forms import FORMS
 from axlewatch.can.frames import FD_BYTES, MAX_BUSES
 from axlewatch.can.signals.field import MAX_WIDTH, Kind
 from axlewatch.can.signals.naming import ROLES
-from axlewatch.can.signals.tables import MAX_SIGNALS, MEMBER, PAIR, SIGNAL, SignalTables
+from axlewatch.can.signals.tables import HARDENED, MAX_SIGNALS, MEMBER, PAIR, SIGNAL, SignalTables
 from axlewatch.core.compiled import Array, Table
+from axlewatch.core.drift import Reference
 from axlewatch.core.errors import InputError
 from axlewatch.core.files import PathLike, replacing
 from axlewatch.core.modelfile import damaged_model, model_bytes, read_model
 from axlewatch.core.network import StoredNetwork
 
 _DURATIONS = ("period", "jitter", "margin", "patience", "heartbeat_rest")
+_OPTIONAL = ("strictness", "expected_period")  # columns that are zero where a model lacks them
 
 
 def save_model(baseline: Baseline, path: PathLike) -> None:
@@ -29,7 +31,11 @@ def save_model(baseline: Baseline, path: PathLike) -> None:
 
 def model_digest(model: Baseline | PathLike) -> str:
     """SHA-256 of its file, or of the file that it would be saved as."""
-    return hashlib.sha256(_packed(model) if isinstance(model, Baseline) else Path(model).read_bytes()).hexdigest()
+    return hashlib.sha256(file_of(model)).hexdigest()
+
+
+def file_of(model: Baseline | PathLike) -> bytes:
+    return _packed(model) if isinstance(model, Baseline) else Path(model).read_bytes()
 
 
 def _packed(baseline: Baseline) -> bytes:
@@ -44,6 +50,10 @@ def _packed(baseline: Baseline) -> bytes:
     arrays = {f"{name}/{column}": table[column] for name, table in tables.items() for column in table.dtype.names}
     arrays |= {f"peaks/{name}": peaks for name, peaks in baseline.peaks.items()}
     arrays |= {"step_costs": baseline.step_costs, "fingerprints": baseline.fingerprints}
+    for bus, reference in baseline.paces.items():
+        arrays |= reference.arrays(f"paces/{bus}")
+    if baseline.previous:
+        arrays["previous"] = np.frombuffer(baseline.previous, np.uint8)
     if baseline.network:
         manifest |= {"network": baseline.network.manifest(), "temperature": baseline.temperature}
         arrays |= {f"network/{part}.onnx": getattr(baseline.network, part) for part in ("encoder", "head")}
@@ -69,6 +79,8 @@ def _table(arrays: dict[str, Array], name: str, dtype: Any) -> Table:
     _require(count <= 16 * MAX_SIGNALS and (name != "streams" or 0 < count <= MAX_STREAMS), f"number of {name}")
     table = np.zeros(count, dtype)
     for column in dtype.names:
+        if column in _OPTIONAL and f"{name}/{column}" not in arrays:
+            continue
         table[column] = arrays[f"{name}/{column}"].astype(dtype[column].base, casting="equiv")
     return table
 
@@ -82,10 +94,12 @@ def _assemble(manifest: dict[str, Any], arrays: dict[str, Array]) -> Baseline:
     if "network" in manifest:
         graphs = (arrays[f"network/{part}.onnx"].tobytes() for part in ("encoder", "head"))
         network = StoredNetwork.from_manifest(manifest["network"], *graphs)
-        temperatures = network.calibration.temperature, manifest["temperature"] or 1
-        _require(all(0.01 < each < 100 for each in temperatures) and network.name.isprintable(), "calibration")
+        _require(0.01 < (manifest["temperature"] or 1) < 100 and network.name.isprintable(), "calibration")
         _require(all(0 <= owner < MAX_BUSES << 32 for owner in network.vocabulary), "vocabulary")
+    paces = {bus: Reference.stored_in(arrays, f"paces/{bus}", PACE_GROUPS + 1) for bus in range(MAX_BUSES)}
     return Baseline(
+        paces={bus: reference for bus, reference in paces.items() if reference},
+        previous=arrays["previous"].tobytes() if "previous" in arrays else b"",
         buses=tuple(Bus(str(bus["name"]), int(bus["gap_limit"]), bool(bus["j1939"])) for bus in manifest["buses"]),
         streams=_table(arrays, "streams", STREAM),
         step_costs=np.ascontiguousarray(arrays["step_costs"], np.uint8),
@@ -142,7 +156,7 @@ def _check_signals(baseline: Baseline) -> None:
     reach = (rows["shift"].astype(np.int64) + rows["width"] - 1) // 8
     last = rows["byte"] + np.where(rows["big_endian"], -reach, reach)
     inside = (last >= 0) & (np.maximum(last, rows["byte"]) < baseline.streams["length"][rows["stream"]])
-    _require((inside & (rows["kind"] <= max(Kind))).all(), "signal positions")
+    _require((inside & (rows["kind"] <= max(Kind)) & (rows["strictness"] <= HARDENED)).all(), "signal positions")
 
 
 def _require(condition: Any, what: str) -> None:

@@ -2,9 +2,12 @@
 
 from typing import Protocol
 
+import numpy as np
+
 from axlewatch.can.frames import Frames
 from axlewatch.core.compiled import Array, Table
 from axlewatch.core.evidence import Facts, Family, Reason
+from axlewatch.core.network import VIEWS
 from axlewatch.core.units import MILLISECOND, counted, spoken
 
 BENIGN, LABELLED = "benign", "labelled"
@@ -18,6 +21,16 @@ PARTS = 10**6  # a finding's `observed` is its probability in so many parts
 class Witness(Protocol):
     def testify(self, rows: Table, frames: Frames, evidence: Array) -> Table:
         """Findings, with reasons numbered as in FAMILIES. Any batching must give the same."""
+
+
+def packed(reliabilities: Array) -> Array:
+    """Into a finding's `value`: a byte for each view, with its percentage plus one."""
+    percentages = np.rint(100 * np.nan_to_num(reliabilities).clip(0, 1)).astype(np.int64)
+    return np.asarray((percentages + 1) @ (1 << 8 * np.arange(len(VIEWS))))
+
+
+def unpacked(value: int) -> dict[str, float]:
+    return {view: ((value >> 8 * place & 0xFF) - 1) / 100 for place, view in enumerate(VIEWS)}
 
 
 def _reason(family: str) -> Reason:

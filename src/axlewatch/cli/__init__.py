@@ -8,7 +8,22 @@ from typing import Annotated
 
 import typer
 
-from axlewatch.cli import convert, demo, evaluate, fleet, inject, inspect, learn, ledger, scan, train, v2x, watch
+from axlewatch.cli import (
+    audit,
+    convert,
+    demo,
+    evaluate,
+    fleet,
+    inject,
+    inspect,
+    learn,
+    ledger,
+    scan,
+    train,
+    update,
+    v2x,
+    watch,
+)
 from axlewatch.cli.console import ERROR
 from axlewatch.core.errors import InputError
 
@@ -20,6 +35,9 @@ for command in (
     train.train,
     scan.scan,
     watch.watch,
+    audit.audit,
+    update.update,
+    update.rollback,
     convert.convert,
     inject.inject,
 ):

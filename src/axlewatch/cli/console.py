@@ -22,6 +22,7 @@ DbcFile = Annotated[
     Path | None, typer.Option("--dbc", metavar="FILE", help="Take signals and their names from this DBC.")
 ]
 DbcEncoding = Annotated[str, typer.Option("--encoding", metavar="NAME", help="The DBC's, such as cp1252.")]
+Model = Annotated[Path, typer.Option("--model", "-m", metavar="MODEL", help="The car's model.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 
 

@@ -13,7 +13,9 @@ def train(
     logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Attack-free or labelled captures of the car.")],
     model: Annotated[Path, typer.Option("--model", "-m", metavar="MODEL", help="The model that gets the network.")],
     reading: Any,
-    detector: Annotated[str, typer.Option(metavar="NAME", help="grama, cnn-bigru, cnn, lstm or cnn-bilstm.")] = "grama",
+    detector: Annotated[
+        str, typer.Option(metavar="NAME", help="grama, cnn-bigru, cnn, lstm, cnn-bilstm or gtt-rgf.")
+    ] = "grama",
     inputs: Annotated[
         Literal["both", "published", "evidence"], typer.Option(help="Raw frames, the baseline's evidence, or both.")
     ] = "both",

@@ -133,17 +133,20 @@ def train(
     paths: Paths,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to write the model.")],
     columns: Any,
+    detector: Annotated[str, typer.Option(metavar="NAME", help="mtnn or gtt-rgf.")] = "mtnn",
     pool: Pool = False,
     epochs: Annotated[int | None, typer.Option(metavar="N", help="At most so many.")] = None,
     seed: Seed = 0,
     device: Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda or another of PyTorch's.")] = "auto",
 ) -> None:
-    """Train MTNN on runs with ground truth."""
+    """Train a network on runs with ground truth."""
     from axlewatch.outputs.v2x.text import train_text
 
     announce_compiling()
     with progress_bar():
-        result = axlewatch.v2x_train(paths, output, pool=pool, epochs=epochs, seed=seed, device=device, columns=columns)
+        result = axlewatch.v2x_train(
+            paths, output, detector=detector, pool=pool, epochs=epochs, seed=seed, device=device, columns=columns
+        )
     notices(result.notices)
     results(train_text(result))
 

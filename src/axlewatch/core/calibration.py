@@ -1,6 +1,7 @@
 """From a detector's score to a probability and a threshold, as in Shukla and Bhatnagar's RCC-DG."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from axlewatch.core.compiled import Array
 
 FALSE_RATE = 0.005  # of attack-free windows that may pass the threshold
 _TEMPERATURES = np.geomspace(0.5, 5, 200)
-_BINS = 15
+_BINS, _NARROWEST_BAND = 15, 0.1
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,38 @@ class Calibration:
 
     temperature: float = 1.0
     threshold: float = 0.0
+    error: float | None = None  # the expected calibration error on the windows that it was fitted to
+    bands: tuple[tuple[float, float], ...] = ()  # from each load upwards, a threshold in that one's place
 
     @classmethod
-    def fit(cls, scores: Array, attack: Array, clean_scores: Array, false_rate: float = FALSE_RATE) -> "Calibration":
-        return cls(fit_temperature(scores, attack), alarm_threshold(clean_scores, false_rate))
+    def fit(
+        cls,
+        scores: Array,
+        attack: Array,
+        clean_scores: Array,
+        false_rate: float = FALSE_RATE,
+        loads: Array | None = None,
+    ) -> "Calibration":
+        """`loads` are those of the clean windows."""
+        temperature = fit_temperature(scores, attack)
+        error = calibration_error(cls(temperature).probability(scores), attack)
+        bands = () if loads is None else _bands(clean_scores, loads, false_rate)
+        return cls(temperature, alarm_threshold(clean_scores, false_rate), error, bands)
+
+    @classmethod
+    def stored_in(cls, fields: Mapping[str, Any]) -> "Calibration":
+        bands = tuple((float(load), float(threshold)) for load, threshold in fields.get("bands", ()))
+        error = None if fields.get("error") is None else float(fields["error"])
+        stored = cls(float(fields["temperature"]), float(fields["threshold"]), error, bands)
+        if not (0.01 < stored.temperature < 100 and abs(stored.threshold) < 1e6 and 0 <= (error or 0) <= 1):
+            raise ValueError("impossible calibration")
+        return stored
+
+    def flags(self, scores: Array, loads: Array | None = None) -> Array:
+        if loads is None or not self.bands:
+            return scores > self.threshold
+        starts, thresholds = np.array(self.bands).T
+        return np.asarray(scores > thresholds[starts[1:].searchsorted(loads, "right")])
 
     def probability(self, scores: Any) -> Any:
         return 0.5 + 0.5 * np.tanh(scores / (2 * self.temperature))
@@ -52,7 +81,37 @@ def alarm_threshold(clean_scores: Array, false_rate: float = FALSE_RATE) -> floa
     return max(0.0, conformal_threshold(clean_scores, false_rate))
 
 
-def calibration_error(probabilities: Array, attack: Array) -> float:
-    """Expected calibration error over equal bins."""
-    bins = np.minimum((probabilities * _BINS).astype(np.int64), _BINS - 1)
-    return float(abs(np.bincount(bins, probabilities - attack)).sum() / len(bins))
+def _bands(clean_scores: Array, loads: Array, false_rate: float) -> tuple[tuple[float, float], ...]:
+    """Tertiles of the load, if they differ and each has enough windows for that rate."""
+    starts = np.quantile(loads, (0, 1 / 3, 2 / 3))
+    members = [clean_scores[starts[1:].searchsorted(loads, "right") == band] for band in range(3)]
+    if starts[2] < (1 + _NARROWEST_BAND) * starts[1] or min(map(len, members)) < 1 / false_rate:
+        return ()
+    return tuple((float(start), alarm_threshold(own, false_rate)) for start, own in zip(starts, members, strict=True))
+
+
+def operational_risk(probability: float, impact: float, error: float | None) -> dict[str, float | None]:
+    """The paper's score falls as calibration worsens, so it comes with the product that does not."""
+    harm = probability * impact
+    return {"ors": None if error is None else round(harm * (1 - error), 4), "expected_impact": round(harm, 4)}
+
+
+def reliability_diagram(probabilities: Array, attack: Array) -> list[dict[str, float]]:
+    """For each bin that holds a window: how many, their mean probability, and the share that held an attack."""
+    bins = _bins(probabilities)
+    columns = (np.bincount(bins, weights).tolist() for weights in (None, probabilities, attack))
+    return [
+        {"windows": n, "probability": said / n, "attacks": true / n}
+        for n, said, true in zip(*columns, strict=True)
+        if n
+    ]
+
+
+def _bins(probabilities: Array) -> Array:
+    return np.asarray(np.minimum((probabilities * _BINS).astype(np.int64), _BINS - 1))
+
+
+def calibration_error(probabilities: Array, attack: Array, balanced: bool = False) -> float:
+    """Expected calibration error over equal bins. If `balanced`, the two classes weigh the same."""
+    weights = 1 / np.where(attack, attack.sum(), (~attack).sum()) if balanced else np.ones(len(attack))
+    return float(abs(np.bincount(_bins(probabilities), weights * (probabilities - attack))).sum() / weights.sum())

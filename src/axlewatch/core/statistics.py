@@ -61,6 +61,14 @@ def clopper_pearson(hits: int, trials: int, confidence: float = 0.95) -> tuple[f
     return float(lower), float(stats.beta.ppf(confidence, hits + 1, trials - hits)) if hits < trials else 1.0
 
 
+def anova(groups: Sequence[Sequence[float]]) -> dict[str, float | None]:
+    """One-way. Groups that do not vary have no F."""
+    from scipy import stats
+
+    test = stats.f_oneway(*groups) if any(map(np.ptp, groups)) else None
+    return {"f": float(test.statistic), "p": float(test.pvalue)} if test else {"f": None, "p": None}
+
+
 def paired_test(differences: Sequence[float]) -> dict[str, float | None]:
     """Student's, two-sided. Differences that do not vary have no t."""
     from scipy import stats

@@ -35,14 +35,16 @@ def logs_in(dataset: Path) -> list[Path]:
     return [path for path in files_in(dataset) if not path.name.endswith(_NOT_LOGS)]
 
 
-def load_recordings(paths: Sequence[Path], notices: list[str], reading: Reading = EVERYTHING) -> list[Recording]:
+def load_recordings(
+    paths: Sequence[Path], notices: list[str], reading: Reading = EVERYTHING, published: bool = True
+) -> list[Recording]:
     """Among several files, one that is no log or has no labels is skipped with a notice."""
     recordings, stems = [], [stem_of(path) for path in paths]
     for path, stem in zip(paths, stems, strict=True):
         reader = LogReader(path, replace(reading, buses=(), ids=(), start=None, end=None))  # labels go by the row
         try:
             frames = Frames.join(list(reader))
-            if (labels := read_labels(path, frames, reader.is_text)) is None:
+            if (labels := read_labels(path, frames, reader.is_text, published)) is None:
                 raise InputError(f"{path}: an attack capture without frame labels")
             if (selector := Selector(reading)).is_active:
                 labels = labels[selector.wanted(frames)]

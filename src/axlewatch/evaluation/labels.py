@@ -1,4 +1,4 @@
-"""Where each published data set, and a user, keeps its labels. Only the evaluation ever reads them."""
+"""Where each published data set, and a user, keeps its labels. Detection never reads them."""
 
 import csv
 import json
@@ -27,15 +27,18 @@ def stem_of(path: Path) -> str:
     return re.sub(r"(\.(log|csv|txt|can|trc|asc|blf|mf4|pcap|pcapng|parquet|gz|bz2|xz|zst|zip|tar))+$", "", path.name)
 
 
-def read_labels(path: Path, frames: Frames, is_text: bool) -> Array | None:
-    """For each frame, whether it is an attack. None for a known attack capture that has no frame labels."""
+def read_labels(path: Path, frames: Frames, is_text: bool, published: bool = True) -> Array | None:
+    """For each frame, whether it is an attack. None for a known attack capture that has no frame labels.
+
+    Only in `published` data does a file's name say anything.
+    """
     sidecar = path.with_name(path.name + SIDECAR)
     labelled = sidecar if sidecar.exists() else path if is_text else None
     if labelled and (found := _from_column(labelled, len(frames))) is not None:
         return found
     if (entry := _road_entry(path)) is not None:
         return _from_road_entry(entry, frames) if entry.get("injection_interval") else None
-    return _from_j1939_rule(stem_of(path).lower(), frames)
+    return _from_j1939_rule(stem_of(path).lower(), frames) if published else np.zeros(len(frames), np.bool_)
 
 
 def _from_column(path: Path, count: int) -> Array | None:

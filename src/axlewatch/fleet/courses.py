@@ -7,13 +7,14 @@ from axlewatch.can import evidence
 from axlewatch.can.witness import BENIGN, FAMILIES
 from axlewatch.core.errors import InputError
 from axlewatch.fleet.learner import Learner
-from axlewatch.fleet.wire import MTNN, Course
+from axlewatch.fleet.wire import Course
 from axlewatch.nets.architectures import ARCHITECTURES
 from axlewatch.nets.architectures.base import Shape
 from axlewatch.nets.architectures.mtnn import Mtnn
 from axlewatch.nets.fitting import Recipe
 from axlewatch.nets.training import seeded
 from axlewatch.v2x import features
+from axlewatch.v2x.model import MTNN
 
 CAN_CLASSES, V2X_CLASSES = (BENIGN, *FAMILIES), (0, 1)
 _RATES = {"grama": 0.002, "cnn-bigru": 0.002}  # the others take 0.005

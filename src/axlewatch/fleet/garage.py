@@ -12,12 +12,14 @@ from axlewatch.can.storage import save_model
 from axlewatch.core.errors import InputError
 from axlewatch.fleet.courses import CAN_CLASSES, V2X_CLASSES, recipe_for
 from axlewatch.fleet.learner import Labelled
-from axlewatch.fleet.wire import MTNN, Course
+from axlewatch.fleet.wire import Course
 from axlewatch.nets.fitting import Material
 from axlewatch.pipeline.training.trainer import finished
-from axlewatch.pipeline.v2x.training import finished_mtnn, held_out, require_enough, samples_of
+from axlewatch.pipeline.v2x.training import finished as finished_v2x
+from axlewatch.pipeline.v2x.training import held_out, require_enough, samples_of
 from axlewatch.v2x.injection import with_liars
 from axlewatch.v2x.messages import Log
+from axlewatch.v2x.model import MTNN
 
 _LEAST_F1 = 0.3  # on the car's own injected attacks; below it, the fleet's network is no use here
 
@@ -69,7 +71,7 @@ class V2xGarage:
         return training
 
     def install(self, course: Course, network: Any) -> float:
-        result = finished_mtnn(network, self._validation, V2X_CLASSES, course.pooled)
+        result = finished_v2x(network, self._validation, V2X_CLASSES, course.pooled)
         _require_useful(result.f1)
         result.model.save(self.output)
         return result.f1

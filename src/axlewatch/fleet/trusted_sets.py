@@ -8,13 +8,15 @@ import numpy as np
 from axlewatch.can.simulator import simulate
 from axlewatch.fleet.courses import recipe_for
 from axlewatch.fleet.learner import Labelled
-from axlewatch.fleet.wire import MTNN, Course
+from axlewatch.fleet.wire import Course
 from axlewatch.nets.examples import Runs
 from axlewatch.pipeline.learning import Capture, learn_captures
 from axlewatch.pipeline.training.material import material_of
+from axlewatch.pipeline.training.rows import Lens
 from axlewatch.pipeline.v2x.training import samples_of
 from axlewatch.v2x.formats.reader import logs_in
 from axlewatch.v2x.injection import with_liars
+from axlewatch.v2x.model import MTNN
 from axlewatch.v2x.simulator.run import write_run
 from axlewatch.v2x.simulator.traffic import on_built_in_roads
 
@@ -24,7 +26,7 @@ _SECONDS, _DRILLS, _RECEIVERS, _SAMPLES = 120, 100, 12, 10_000
 def simulated_runs(seed: int) -> Runs:
     frames = simulate(_SECONDS, seed=seed).frames
     return material_of(
-        learn_captures([Capture("the simulated car", frames)]).model, [frames], [], _DRILLS, seed
+        Lens(learn_captures([Capture("the simulated car", frames)]).model), [frames], [], _DRILLS, seed
     ).training
 
 

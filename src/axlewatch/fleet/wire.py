@@ -9,7 +9,6 @@ from axlewatch.core.compiled import Array
 from axlewatch.core.errors import InputError
 
 MOST_SAMPLES, LONGEST_HEADER = 10**8, 1024
-MTNN = "mtnn"
 
 
 class _Header(BaseModel):

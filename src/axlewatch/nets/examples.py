@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from axlewatch.core.compiled import Array
-from axlewatch.nets.catalogue import Design
-from axlewatch.nets.features import BYTES, NODE, WIDTH, network_inputs
+from axlewatch.nets.catalogue import NODES, Design
+from axlewatch.nets.features import BYTES, NODE, SHARE, WIDTH, network_inputs
 
 RUN = 800  # frames
 _DISGUISED_SHARE = 0.5
@@ -26,7 +26,9 @@ class Runs:
 
     @classmethod
     def join(cls, parts: Sequence["Runs"]) -> "Runs":
-        parts = parts or [cls(np.zeros((0, RUN, WIDTH), np.float32), np.zeros((0, RUN), np.int8))]
+        parts = [part for part in parts if len(part)] or [
+            cls(np.zeros((0, RUN, WIDTH), np.float32), np.zeros((0, RUN), np.int8))
+        ]
         return cls(np.concatenate([part.rows for part in parts]), np.concatenate([part.labels for part in parts]))
 
     def __len__(self) -> int:
@@ -53,6 +55,11 @@ class Examples:
         """Of each verdict's window, in the order of the network's verdicts."""
         windowing = self.design.windowing
         return np.asarray(windowing.cut(self.runs.labels, 1)[:, windowing.context - 1 :].max(axis=2).ravel())
+
+    @property
+    def loads(self) -> Array | None:
+        """Of each verdict's window, where windows are timed."""
+        return self.runs.rows[:, NODES - 1 :: NODES, SHARE].ravel() if self.design.timed else None
 
     def batch(self, chosen: Array, random: np.random.Generator | None = None) -> list[Array]:
         """The labels, then the network's inputs. With `random` the batch is for training."""

@@ -14,6 +14,7 @@ NODE, ID, LENGTH, FIRST_BYTE, FIRST_EVIDENCE = 0, 1, 2, 3, 11
 BYTES, EVIDENCE = slice(FIRST_BYTE, FIRST_EVIDENCE), slice(FIRST_EVIDENCE, None)
 WIDTH = FIRST_EVIDENCE + len(COLUMNS)
 SHARE, BURST = ID, LENGTH  # what a graph's node has in their place
+LINKS = ROAD = LENGTH  # in a digest: a bit for each row that leads to this one; in a window's last row, the road type
 
 
 @kernel
@@ -76,6 +77,17 @@ def graphs(windows: Array, co_occurrence: bool = False) -> Sequence[Array]:
     return np.ascontiguousarray(nodes[:, :most]), np.ascontiguousarray(edges[:, :most, :most]), places
 
 
+def _linked(windows: Array) -> Array:
+    """Each node hears itself, the bus as a whole, and the IDs that lead to it in the threat graph."""
+    nodes = np.arange(windows.shape[1])
+    masks = windows[..., LINKS].astype(np.int64)
+    masks[:, -1] = 0
+    edges = ((masks | 1 << nodes | 1 << nodes[-1])[..., None] >> nodes & 1).astype(np.float32)
+    return np.asarray(edges / edges.sum(axis=2, keepdims=True))
+
+
 def network_inputs(design: Design, windows: Array, co_occurrence: bool = False) -> Sequence[Array]:
     windows = np.array(windows, np.float32, order="C")
+    if design.timed:
+        return windows, _linked(windows)
     return graphs(windows, co_occurrence) if design.reads_graphs else (windows,)

@@ -10,13 +10,16 @@ import torch
 from axlewatch.can import evidence
 from axlewatch.core.calibration import Calibration
 from axlewatch.core.compiled import Array
-from axlewatch.core.network import StoredNetwork
+from axlewatch.core.network import Edge, StoredNetwork
 from axlewatch.nets.architectures import ARCHITECTURES
 from axlewatch.nets.architectures.base import Shape, WindowNetwork
 from axlewatch.nets.catalogue import design_of
+from axlewatch.nets.distilling import distil
 from axlewatch.nets.examples import Examples, Runs
 from axlewatch.nets.export import to_onnx
 from axlewatch.nets.training import Schedule, fit, seeded, tensors
+
+_TIMED_BATCH = 8  # runs
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,9 @@ class Material:
     clean: Runs  # attack-free, for the threshold
     classes: tuple[str, ...]
     vocabulary: Array
+    # For GTT-RGF:
+    edges: tuple[Edge, ...] = ()
+    priorities: Array | None = None  # [road type, class]
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,9 @@ def trained(
 ) -> tuple[WindowNetwork, list[float]]:
     network = recipe.network(material, schedule.seed)
     validation = recipe.examples(material.validation) if len(material.validation) else None
+    if material.priorities is not None and validation:
+        training, schedule = recipe.examples(material.training), replace(schedule, batch=_TIMED_BATCH)
+        return network, distil(network, training, validation, material.priorities, schedule, checkpoint)
     return network, fit(network, recipe.examples(material.training), validation, schedule, checkpoint)
 
 
@@ -62,6 +71,7 @@ def stored(network: WindowNetwork, recipe: Recipe, material: Material, calibrati
     examples = replace(recipe.examples(material.training), disguise=False)
     inputs: Sequence[torch.Tensor] = next(tensors(examples, 1, "cpu"))[1:]
     tokens = network.encode(*inputs)[0][None, : network.context].detach()
+    tokens = torch.nn.functional.pad(tokens, (0, 0, examples.design.history, 0))
     return StoredNetwork(
         recipe.name,
         recipe.inputs,
@@ -69,7 +79,8 @@ def stored(network: WindowNetwork, recipe: Recipe, material: Material, calibrati
         material.classes,
         tuple(material.vocabulary.tolist()),
         calibration,
-        to_onnx(network, network.encode, inputs, (2, 3, 1) if examples.design.reads_graphs else (1,)),
+        to_onnx(network, network.encode, inputs, (2, 3, 1) if examples.design.reads_graphs else (1,) * len(inputs)),
         to_onnx(network, network.logits, [tokens], (1,)),
         recipe.without,
+        material.edges,
     )

@@ -10,10 +10,10 @@ from axlewatch.can.witness import BENIGN, FAMILIES
 from axlewatch.core.calibration import attack_score
 from axlewatch.core.compiled import Array
 from axlewatch.core.errors import InputError
-from axlewatch.core.network import StoredNetwork
+from axlewatch.core.network import VIEWS, StoredNetwork
 from axlewatch.core.windows import Windowing, WindowStream
 from axlewatch.nets.catalogue import design_of
-from axlewatch.nets.features import WIDTH, network_inputs
+from axlewatch.nets.features import SHARE, WIDTH, network_inputs
 from axlewatch.nets.runtime import Graph
 
 _WINDOWS_AT_ONCE = 32  # more would fall out of the CPU's cache
@@ -26,6 +26,9 @@ class Opinions:
     ends: Array  # the row of the batch with which it ends
     logits: Array
     pointers: Array  # for each of its rows, how much the network attends to it
+    # Of timed windows:
+    loads: Array | None = None
+    reliabilities: Array | None = None
 
     @property
     def scores(self) -> Array:
@@ -47,7 +50,8 @@ class Reader:
         self._encoder, self._head = _graphs(network)
         self.windowing = self._design.windowing
         self._rows = WindowStream(self.windowing)
-        self._tokens = WindowStream(Windowing(self.windowing.context, 1))
+        self._tokens = WindowStream(Windowing(self.windowing.context + self._design.history, 1))
+        self._blanks = self._design.history
         self._shapes = (len(network.classes),), (self.windowing.width,)
 
     def read(self, rows: Array) -> list[Opinions]:
@@ -56,10 +60,14 @@ class Reader:
         for start in range(0, len(windows), _WINDOWS_AT_ONCE):
             part = slice(start, start + _WINDOWS_AT_ONCE)
             tokens, pointers = self._encoder(network_inputs(self._design, windows[part], self._co_occurrence))
+            if self._blanks:
+                self._tokens.push(np.zeros((self._blanks, *tokens.shape[1:]), np.float32))
+                self._blanks = 0
             sequences, newest = self._tokens.push(tokens)
             if len(newest):
                 [logits] = self._head([np.ascontiguousarray(sequences)])
-                opinions.append(Opinions(ends[part][newest], logits, pointers[newest]))
+                timed = (windows[part, -1, SHARE], tokens[:, -len(VIEWS) :]) if self._design.timed else ()
+                opinions.append(Opinions(ends[part][newest], logits, pointers[newest], *timed))
         return opinions
 
     def try_out(self) -> None:

@@ -12,8 +12,8 @@ from axlewatch.core.errors import InputError
 # Plain arithmetic: nothing that holds another graph, loops, or loads anything.
 _OPERATORS = frozenset(
     """Abs Add Cast Clip Concat Constant ConstantOfShape Conv CumSum Div Elu Equal Exp Expand Flatten Gather
-    GatherElements Gemm Greater GRU Identity LeakyRelu Less LSTM MatMul Mul Neg Pad ReduceMax ReduceMean ReduceSum Relu
-    Reshape Shape Sigmoid Slice Softmax Softplus Split Squeeze Sub Tanh Transpose Unsqueeze Where""".split()  # noqa: SIM905
+    GatherElements Gemm Greater GRU Identity LeakyRelu Less Log LSTM MatMul Mul Neg Pad ReduceMax ReduceMean ReduceSum
+    Relu Reshape Shape Sigmoid Slice Softmax Softplus Split Squeeze Sub Tanh Transpose Unsqueeze Where""".split()  # noqa: SIM905
 )
 
 

@@ -5,30 +5,35 @@ from collections.abc import Callable
 
 import numpy as np
 
-from axlewatch.can.evidence import PROOF, SCORE
 from axlewatch.can.frames import Frames
-from axlewatch.can.witness import FAMILIES, PARTS
+from axlewatch.can.witness import FAMILIES, PARTS, packed
 from axlewatch.core.compiled import Array, Table
 from axlewatch.core.evidence import FINDING, NO_FRAME
 from axlewatch.core.network import StoredNetwork
 from axlewatch.core.units import MILLISECOND
+from axlewatch.nets.catalogue import DESIGNS, STRIDE
+from axlewatch.nets.digest import SEEN, Digest, links_in, seen_in
 from axlewatch.nets.features import feature_rows
 from axlewatch.nets.inference import Opinions, Reader
 
 _WINDOWS_TO_PROVE, _TIME_TO_PROVE, _FEWEST_WINDOWS = 6, 250 * MILLISECOND, 2  # whichever comes first
 _SURE = 0.9  # where the checks have no proof, a less likely window counts for nothing
-_SEEN = np.dtype([("number", "i8"), ("now", "i8"), ("key", "u4"), ("score", "f4"), ("proof", "?")])
 
 
 class NetworkWitness:
-    def __init__(self, network: StoredNetwork, observe: Callable[[Array, Opinions], None] | None = None) -> None:
-        """`observe` gets every opinion, after the numbers of the frames in its window."""
+    def __init__(
+        self, network: StoredNetwork, observe: Callable[[int, Array, Array, Opinions], None] | None = None
+    ) -> None:
+        """`observe` gets every opinion, after its bus and the range of frame numbers that its window spans."""
         Reader(network).try_out()
         self._network, self._observe = network, observe
         self._vocabulary = np.array(network.vocabulary, np.int64)
         self._reasons = np.array([FAMILIES.index(name) for name in network.classes[1:]])
         self._readers: dict[int, Reader] = defaultdict(lambda: Reader(network))
-        self._earlier: dict[int, Table] = defaultdict(lambda: np.zeros(0, _SEEN))
+        self._earlier: dict[int, Table] = defaultdict(lambda: np.zeros(0, SEEN))
+        self._timed = DESIGNS[network.name].timed
+        links = links_in(network.edges, network.vocabulary if self._timed else ())
+        self._digests: dict[int, Digest] = defaultdict(lambda: Digest(links))
         self._nothing = np.zeros(0, FINDING)
 
     def testify(self, rows: Table, frames: Frames, evidence: Array) -> Table:
@@ -37,28 +42,23 @@ class NetworkWitness:
         present = set(buses.tobytes())
         for bus in sorted(present):
             own = np.flatnonzero(buses == bus) if len(present) > 1 else slice(None)
-            reader, seen = self._readers[bus], self._remember(bus, rows[own], evidence[own])
-            for opinions in reader.read(features[own]):
+            reader, read, new = self._readers[bus], features[own], seen_in(rows[own], evidence[own])
+            if self._timed:
+                read, new = self._digests[bus].push(read, new)
+            seen = self._earlier[bus] = np.concatenate([self._earlier[bus][-reader.windowing.width :], new], dtype=SEEN)
+            for opinions in reader.read(read):
                 if self._observe or opinions.logits.argmax(axis=1).any():
-                    last = opinions.ends + len(seen) - len(features[own])
+                    last = opinions.ends + len(seen) - len(read)
                     windows = seen[last[:, None] + np.arange(1 - reader.windowing.width, 1)]
                     findings.append(self._findings(opinions, windows, int(rows["number"][0]), bus))
                     if self._observe:
-                        self._observe(windows["number"], opinions)
+                        self._observe(bus, windows["first"][:, 0], windows["at"][:, -1] + (not self._timed), opinions)
         return np.concatenate(findings, dtype=FINDING) if findings else self._nothing
-
-    def _remember(self, bus: int, rows: Table, evidence: Array) -> Table:
-        earlier = self._earlier[bus][-self._readers[bus].windowing.width :]
-        seen = self._earlier[bus] = np.empty(len(earlier) + len(rows), _SEEN)
-        seen[: len(earlier)], new = earlier, seen[len(earlier) :]
-        new["number"], new["now"], new["key"] = rows["number"], rows["now"], rows["key"]
-        new["score"], new["proof"] = evidence[:, SCORE], evidence[:, PROOF]
-        return seen
 
     def _findings(self, opinions: Opinions, windows: Table, first_number: int, bus: int) -> Table:
         calibration, scores = self._network.calibration, opinions.scores
         probability = calibration.probability(scores)
-        flagged = (scores > calibration.threshold) & (opinions.logits.argmax(axis=1) > 0)
+        flagged = calibration.flags(scores, opinions.loads) & (opinions.logits.argmax(axis=1) > 0)
         flagged &= (probability >= _SURE) | windows["proof"].any(axis=1)
         windows = windows[flagged]
         # A graph points at an ID, and so at all of its frames alike.
@@ -68,8 +68,10 @@ class NetworkWitness:
         findings["frame"] = np.where(windows["proof"].any(axis=1), NO_FRAME, attended["number"])
         findings["time"], findings["key"], findings["bus"] = attended["now"], attended["key"], bus
         lasted = windows["now"][:, -1] - windows["now"][:, -self._readers[bus].windowing.stride]
+        if opinions.reliabilities is not None:
+            lasted, findings["value"] = np.full(len(windows), STRIDE), packed(opinions.reliabilities[flagged])
         findings["weight"] = np.clip(lasted / _TIME_TO_PROVE, 1 / _WINDOWS_TO_PROVE, 1 / _FEWEST_WINDOWS)
-        findings["at"] = windows["number"][:, -1] - first_number
+        findings["at"] = windows["at"][:, -1] - first_number
         findings["reason"] = self._reasons[opinions.logits[flagged, 1:].argmax(axis=1)]
         findings["observed"] = PARTS * probability[flagged]
         return findings

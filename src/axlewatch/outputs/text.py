@@ -205,9 +205,17 @@ def _incident_table(incidents: Sequence[Incident], name_files: bool) -> list[str
 def _notes(incident: Incident) -> Iterator[str]:
     if (seen := incident.evidence.get("network")) and not seen["alone"]:
         yield f"{seen['name']} takes it for {seen['family']}, attending to {' '.join(seen['ids'])}"
+    if seen and "reliabilities" in seen:
+        yield testimony_text(seen)
     if advice := incident.advice:
         odds = f"probability {incident.probability:.3f}, risk {incident.risk:.2f}"
         yield f"{odds}; advice: {advice['action']}, since {advice['reason']}"
+
+
+def testimony_text(seen: Mapping[str, Any]) -> str:
+    views = ", ".join(f"{view} {share:.2f}" for view, share in seen["reliabilities"].items())
+    edges = ", ".join(f"{edge['source']} > {edge['target']}" for edge in seen["graph"][:_SHOWN_IDS])
+    return f"operational risk {seen['ors'] or 0:.2f}; reliability of {views}" + f"; threat graph: {edges}" * bool(edges)
 
 
 def _context(incident: Incident) -> str:

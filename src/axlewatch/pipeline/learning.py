@@ -1,5 +1,6 @@
 """Learn a baseline from captures: screen them, fit the rules, then measure how far clean traffic strains each rule."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,17 +9,21 @@ import numpy as np
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.buses import SAMPLE_FRAMES, BusMatcher, keys_by_bus
 from axlewatch.can.detector import Detector
+from axlewatch.can.drift import FINEST
 from axlewatch.can.fitting.merging import merge_baselines
 from axlewatch.can.fitting.streams import fit_baseline, fit_regulars
 from axlewatch.can.frames import Frames
 from axlewatch.can.signals.naming import Naming
 from axlewatch.can.ticks import USELESS_TICK, allowing_for, tick_of
+from axlewatch.core.compiled import Array
+from axlewatch.core.drift import Reference
 from axlewatch.core.errors import InputError
 from axlewatch.core.incident import Incident
 from axlewatch.core.progress import tracked
 from axlewatch.pipeline.coverage import Coverage, coverage_of, dbc_fit, recording_advice, tolerated_behaviour
 from axlewatch.pipeline.identity import require_same_car
 from axlewatch.pipeline.screening import screen
+from axlewatch.pipeline.sources import Sources
 
 MAX_FRAMES = 50_000_000
 
@@ -41,12 +46,19 @@ class LearnResult:
 
 
 def hold(name: str, batches: Iterable[Frames], room: int = MAX_FRAMES) -> Capture:
-    held = []
+    parts = []
     for batch in batches:
-        held.append(batch)
+        parts.append(batch)
         if (room := room - len(batch)) < 0:
             raise InputError(f"{name}: more than {MAX_FRAMES:,} frames to learn at once; add the rest with --extend")
-    return Capture(name, Frames.join(held))
+    return Capture(name, Frames.join(parts))
+
+
+def held(sources: Sources) -> list[Capture]:
+    captures: list[Capture] = []
+    for source in sources:
+        captures.append(hold(source.name, source.batches, MAX_FRAMES - sum(len(each.frames) for each in captures)))
+    return captures
 
 
 def learn_captures(
@@ -83,8 +95,7 @@ def learn_captures(
     if not fitted.streams["cyclic"].any() and not ((old or not parts[0].timed) and len(fitted.streams)):
         raise InputError(_why_nothing_was_learned(captures, parts, excluded))
     baseline = merge_baselines(old, fitted) if old else fitted
-    baseline = _measured(replace(baseline, bitrate=bitrate or baseline.bitrate), parts)
-    baseline = replace(baseline, network=old.network, temperature=old.temperature) if old else baseline
+    baseline = measured(replace(baseline, bitrate=bitrate or baseline.bitrate), parts)
     coverage = coverage_of(baseline)
     frames = sum(map(len, parts))
     advice = recording_advice(baseline, coverage, parts)
@@ -107,17 +118,23 @@ def on_common_buses(captures: Sequence[Capture], old: Baseline | None) -> tuple[
     return names, [replace(part, buses=tuple(names)) for part in parts]
 
 
-def _measured(baseline: Baseline, parts: Sequence[Frames]) -> Baseline:
-    peaks = dict(baseline.peaks)
+def on_its_buses(frames: Frames, model: Baseline) -> Frames:
+    return on_common_buses([Capture("", frames)], model)[1][0]
+
+
+def measured(baseline: Baseline, parts: Sequence[Frames]) -> Baseline:
+    """With how far this traffic strains each rule, and with its timing as the reference for drift."""
+    peaks, paces = dict(baseline.peaks), defaultdict[int, list[Array]](list)
     for part in tracked("measuring", parts):
-        detector = Detector(baseline, measuring=True)
+        detector = Detector(baseline, measuring=True, on_paces=lambda bus, rows: paces[bus].append(rows))
         detector.feed(part)
         detector.finish()
         baseline = replace(baseline, fingerprints=detector.fingerprints())
         for reason, reached in detector.peaks().items():
             if reached.any():
                 peaks[reason] = np.maximum(reached, peaks.get(reason, 0))
-    return replace(baseline, peaks=peaks)
+    references = {bus: Reference.fit(np.concatenate(rows), FINEST) for bus, rows in sorted(paces.items())}
+    return replace(baseline, peaks=peaks, paces={bus: each for bus, each in references.items() if each})
 
 
 def _why_nothing_was_learned(captures: Sequence[Capture], parts: Sequence[Frames], excluded: list[Incident]) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from axlewatch.can.buses import SAMPLE_FRAMES
 from axlewatch.can.detector import Progress
+from axlewatch.can.drift import Drift
 from axlewatch.can.formats.options import Reading
 from axlewatch.can.formats.selection import among
 from axlewatch.can.frames import Frames
@@ -33,6 +34,7 @@ class ScanResult:
     frames: int = 0
     seconds: float = 0.0  # of traffic, not counting gaps
     suppressed: list[Incident] = field(default_factory=list)  # by the rules file
+    drifts: list[Drift] = field(default_factory=list)  # each is among the notices too
     failures: list[str] = field(default_factory=list)  # why each log that could not be scanned was not
     views: list[View] = field(default_factory=list, repr=False)  # for the report
 
@@ -82,13 +84,16 @@ def scan_capture(
             observe(batch, progress)
     require_same_car(scanner.detector, name)
     incidents.sort(key=lambda incident: (incident.start, incident.detected_at, incident.bus, incident.kind))
+    drifts = scanner.detector.drifts()
+    notices = chain(scanner.clock_notices(), scanner.notices(), (drift.explanation for drift in drifts))
     return ScanResult(
         incidents,
         scanner.novelties(),
-        [f"{name}: {notice}" for notice in chain(scanner.clock_notices(), scanner.notices())],
+        [f"{name}: {notice}" for notice in notices],
         [name],
         scanner.detector.traffic.count,
         scanner.seconds,
+        drifts=drifts,
         views=[illustrator.view()] if illustrator else [],
     )
 

@@ -6,14 +6,14 @@ from functools import lru_cache
 import numpy as np
 
 from axlewatch.can.kinds import REPLAY
+from axlewatch.core.calibration import operational_risk
 from axlewatch.core.incident import Incident
 from axlewatch.response import risk
 from axlewatch.response.ecus import Criticality
 from axlewatch.response.policy import shipped_policy
-from axlewatch.response.risk import ACTIONS, ATTACKS, ISOLATE, MONITOR, STOP, THROTTLE
+from axlewatch.response.risk import ACTIONS, ATTACKS, ISOLATE, MONITOR, STOP, THROTTLE, UNKNOWN_SPEED
 from axlewatch.response.situation import HAZARD_TO_STOP, STEP_SECONDS, Situation
 
-UNKNOWN_SPEED = 60.0  # km/h that count towards risk where the bus does not say
 _OF_THE_WHOLE_BUS = ("flood", "fuzzing", "error-burst", "bus-off")
 _NOTHING_TO_CUT_OFF = ("suspension", "bus-off", "error-burst")
 _ATTACK_OF_KIND = {"flood": 0, "request-flood": 0, "error-burst": 0, "fuzzing": 1, "diagnostic-scan": 1}
@@ -43,7 +43,13 @@ def advised(incident: Incident, criticality: Criticality) -> Incident:
     means = _MEANS[action].format(risk.EFFICACY[action, attack])
     why = f"{means} ({ecu.name}, criticality {ecu.criticality:g}, {where})"
     level = round(float(risk.risk(incident.probability, ecu.criticality, speed)), 3)
-    return replace(incident, risk=level, advice={"action": ACTIONS[action], "reason": why})
+    evidence = incident.evidence
+    if seen := evidence.get("network"):
+        scores = operational_risk(
+            incident.probability, float(risk.impact(ecu.criticality, speed)), seen["calibration_error"]
+        )
+        evidence = evidence | {"network": seen | scores}
+    return replace(incident, evidence=evidence, risk=level, advice={"action": ACTIONS[action], "reason": why})
 
 
 @lru_cache(maxsize=4096)

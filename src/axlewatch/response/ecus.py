@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from axlewatch.can.baseline import FIRST_CLOCK, FIRST_NODE, NO_SENDER, Baseline
+from axlewatch.can.baseline import FIRST_CLOCK, FIRST_NODE, Baseline
 from axlewatch.can.frames import MAX_EXTENDED_ID, id_text
 from axlewatch.response.risk import CRITICALITY
 
@@ -36,16 +36,10 @@ def guessed_ecus(baseline: Baseline) -> list[Ecu]:
     tables, members = baseline.signals, dict[tuple[str, str], list[int]]()
     roles = {int(tables.rows["stream"][index]): _OF_CONTEXT[role] for role, index in baseline.context.items()}
     for index, (key, sender) in enumerate(baseline.streams[["key", "sender"]].tolist()):
-        name, role = "ungrouped IDs", None
-        if sender >= FIRST_CLOCK:
-            name = f"clock group {sender - FIRST_CLOCK + 1}"
-        elif sender >= FIRST_NODE:
-            name = "".join(baseline.nodes[sender - FIRST_NODE :][:1])
-            role = next(
-                (role for role, word in _OF_NAME.items() if re.search(word, name.replace("_", " "), re.I)), None
-            )
-        elif sender != NO_SENDER:
-            name, role = f"address 0x{sender:02X}", _OF_ADDRESS.get(sender)
+        name, role = baseline.sender_name(sender) or "ungrouped IDs", _OF_ADDRESS.get(sender)
+        if FIRST_NODE <= sender < FIRST_CLOCK:
+            words = name.replace("_", " ")
+            role = next((role for role, word in _OF_NAME.items() if re.search(word, words, re.I)), None)
         members.setdefault((name, role or roles.get(index, "other")), []).append(key & MAX_EXTENDED_ID)
     return [
         Ecu(

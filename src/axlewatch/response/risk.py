@@ -9,6 +9,7 @@ MONITOR, THROTTLE, ISOLATE, SAFE_MODE, STOP = range(5)
 ATTACKS = ("flood", "fuzzing", "spoofing", "replay")
 CRITICALITY = {"brakes": 0.9, "steering": 0.9, "engine": 0.8, "transmission": 0.7, "other": 0.6}
 TOP_SPEED = 120.0  # km/h
+UNKNOWN_SPEED = 60.0  # km/h that count towards risk where the traffic does not say
 
 _COST = np.array([0, 0.05, 0.15, 0.25, 0.6])
 EFFICACY = np.array([[0] * 4, [0.7, 0.4, 0.1, 0.1], [0.8, 0.8, 0.9, 0.8], [0.6, 0.6, 0.7, 0.7], [0.95] * 4])

@@ -4,30 +4,41 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from axlewatch.core.calibration import Calibration
+from axlewatch.core.drift import Reference
 from axlewatch.core.errors import InputError
 from axlewatch.core.files import PathLike, replacing
 from axlewatch.core.modelfile import damaged_model, model_bytes, read_model
 from axlewatch.v2x import features
 
-_GRAPH = "v2x/mtnn.onnx"
+MTNN = "mtnn"
+DETECTORS = (MTNN, "gtt-rgf")
+_GRAPH = "v2x/mtnn.onnx"  # whichever network it is
 
 
 @dataclass(frozen=True)
 class V2xModel:
-    graph: bytes  # ONNX: sequences to a logit for each class
+    graph: bytes  # ONNX: sequences to a logit for each class; GTT-RGF's also to its views' reliabilities
     classes: tuple[int, ...]  # types of attack as the training data numbers them; the first, 0, is honest
     calibration: Calibration
     pooled: bool  # pooling changes what the features mean
+    name: str = MTNN
+    reference: Reference | None = None  # the honest messages' features, to measure drift against
+
+    @property
+    def has_neighbours(self) -> bool:
+        return self.name != MTNN
 
     def save(self, path: PathLike) -> None:
         manifest = {
             "classes": self.classes,
             "pooled": self.pooled,
+            "name": self.name,
             "features": features.VERSION,
             **vars(self.calibration),
         }
+        drift = self.reference.arrays("v2x/drift") if self.reference else {}
         with replacing(Path(path)) as stream:
-            stream.write(model_bytes({"v2x": manifest}, {_GRAPH: self.graph}))
+            stream.write(model_bytes({"v2x": manifest}, {_GRAPH: self.graph} | drift))
 
     @classmethod
     def load(cls, path: PathLike) -> "V2xModel":
@@ -38,9 +49,11 @@ class V2xModel:
             own = manifest["v2x"]
             if own["features"] != features.VERSION:
                 raise InputError(f"{path}: it was trained on another version of the features; train it again")
-            calibration = Calibration(float(own["temperature"]), float(own["threshold"]))
-            if not (0.01 < calibration.temperature < 100 and abs(calibration.threshold) < 1e6):
-                raise ValueError("impossible calibration")
-            return cls(arrays[_GRAPH].tobytes(), tuple(map(int, own["classes"])), calibration, bool(own["pooled"]))
+            if (name := own.get("name", MTNN)) not in DETECTORS:
+                raise ValueError("an unknown network")
+            facts = tuple(map(int, own["classes"])), Calibration.stored_in(own), bool(own["pooled"]), name
+            return cls(
+                arrays[_GRAPH].tobytes(), *facts, Reference.stored_in(arrays, "v2x/drift", len(features.FEATURES))
+            )
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise damaged_model(Path(path), error) from error

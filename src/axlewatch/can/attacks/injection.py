@@ -72,7 +72,7 @@ def inject_attack(frames: Frames, baseline: Baseline, injection: Injection) -> I
         parts = [_on_known_id(frames, victim, injection, start, stop, random) for victim in victims]
         forged = Frames.join(parts or [_on_unknown_ids(frames[frames.bus == bus], injection, start, stop, random)])
         names = names or ((id_text(int(forged.keys[0])),) if kind == "flood" else ())
-        frames, labels = _add(frames, forged, bus, baseline, random)
+        frames, labels = added(frames, forged, bus, baseline, random)
     times = frames.time[labels] if labels.any() else np.array([start, stop])
     return Injected(frames, labels, Episode(kind, to_seconds(times.min()), to_seconds(times.max()), names, detail))
 
@@ -165,13 +165,13 @@ def _masquerade(
     return replace(frames, payload=payload), ", ".join(details)
 
 
-def _times(start: int, stop: int, rate: float, random: np.random.Generator) -> Array:
+def send_times(start: int, stop: int, rate: float, random: np.random.Generator) -> Array:
     steady = np.arange(random.uniform(0, min(SECOND / rate, stop - start)), stop - start, SECOND / rate)
     return start + np.sort(steady + random.exponential(_TASK_JITTER, len(steady))).astype(np.int64)
 
 
 def _on_unknown_ids(bus: Frames, injection: Injection, start: int, stop: int, random: np.random.Generator) -> Frames:
-    times = _times(start, stop, injection.rate or _DEFAULT_RATES[injection.kind], random)
+    times = send_times(start, stop, injection.rate or _DEFAULT_RATES[injection.kind], random)
     forged, can_id = Frames.zeros(len(times)), injection.ids[0] if injection.ids else 0
     extended = can_id > MAX_STANDARD_ID or (not injection.ids and (bus.flags & EXTENDED).mean() > 0.5)
     forged.time[:], forged.id[:], forged.length[:] = times, can_id, 8
@@ -186,8 +186,8 @@ def _on_known_id(
     frames: Frames, victim: Victim, injection: Injection, start: int, stop: int, random: np.random.Generator
 ) -> Frames:
     usual_rate = SECOND / victim.stream["period"] if victim.stream["cyclic"] else 50
-    times = _times(start, stop, injection.rate or usual_rate, random)
-    latest = victim.rows[np.maximum(np.searchsorted(frames.time[victim.rows], times) - 1, 0)]
+    times = send_times(start, stop, injection.rate or usual_rate, random)
+    latest = victim.latest(frames, times)
     forged = replace(frames[latest], time=times)
     if injection.kind == "replay":  # what was recorded goes out as it was
         earlier = victim.rows[frames.time[victim.rows] < start]
@@ -206,7 +206,7 @@ def _on_known_id(
     return forged
 
 
-def _add(
+def added(
     frames: Frames, forged: Frames, bus: int, baseline: Baseline, random: np.random.Generator
 ) -> tuple[Frames, Array]:
     own, others = frames[frames.bus == bus], frames[frames.bus != bus]

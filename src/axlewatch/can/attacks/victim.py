@@ -37,6 +37,10 @@ class Victim:
     def name(self) -> str:
         return id_text(int(self.stream["key"]))
 
+    def latest(self, frames: Frames, times: Array) -> Array:
+        """The rows of its last frames before these times."""
+        return np.asarray(self.rows[np.maximum(np.searchsorted(frames.time[self.rows], times) - 1, 0)])
+
     def data_signals(self) -> list[int]:
         rows = self.baseline.signals.rows
         own = self.baseline.signals.of_stream(self.number)
@@ -76,7 +80,11 @@ class Victim:
             lowest = values.min(initial=1 << counter.width) if modulus < 1 << counter.width else 0
             ahead = (values - lowest + steps_ahead * int(stream["counter_step"][index])) % modulus + lowest
             counter.write(forged, ahead if steps_ahead else values)
-        if stream["checksum"]:
-            keys = counter_field(stream, 0).read(forged) if stream["checksum_keyed"] else 0
-            constants = np.asarray(stream["checksum_constant"][keys])
-            seal(FORMS[stream["checksum"]], forged[:, : stream["length"]], int(stream["checksum_byte"]), constants)
+        seal_checksum(stream, forged)
+
+
+def seal_checksum(stream: Record, payload: Array) -> None:
+    if stream["checksum"]:
+        keys = counter_field(stream, 0).read(payload) if stream["checksum_keyed"] else 0
+        constants = np.asarray(stream["checksum_constant"][keys])
+        seal(FORMS[stream["checksum"]], payload[:, : stream["length"]], int(stream["checksum_byte"]), constants)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.checks.check import Check, integers, per_stream
 from axlewatch.can.checks.masquerade import DELIBERATION, SETTLING, amount, masquerade, signal_name
@@ -13,7 +15,7 @@ from axlewatch.core.compiled import Array, Record, Table, helper, kernel
 from axlewatch.core.evidence import Facts, note
 from axlewatch.core.units import LONG_AGO, SECOND
 
-_LEAP, _IMPOSSIBLE = 5, 24  # times the largest step so far
+_LEAPS, _IMPOSSIBLE = (5, 4, 2), 24  # times the largest step so far; by strictness
 _WELL_KNOWN_CHANGES = 2000
 _SMALLEST_LEAP = 16
 _WARM_UP = SECOND
@@ -28,10 +30,11 @@ def bounded(baseline: Baseline) -> Array:
 
 def _start(baseline: Baseline) -> tuple[Any, ...]:
     rows = baseline.signals.rows
-    fields = integers("value step low high leap leapt_at before held stuck proven")
+    fields = integers("value step low high leap leapt_at before held stuck proven partnered")
     starts, entries = watchlist(baseline, bounded(baseline), fields)
     for name in ("step", "low", "high"):
         entries[name] = rows[name][entries["index"]]
+    entries["partnered"] = np.isin(entries["index"], baseline.signals.pairs["signal"])
     states = per_stream(baseline, integers("word time since leaping"))
     states["time"] = LONG_AGO
     return starts, entries, rows, states
@@ -41,7 +44,7 @@ def _start(baseline: Baseline) -> tuple[Any, ...]:
 def _is_leap(entry: Record, signal: Record, value: int, change: int, cycles: int) -> bool:
     span, usual = entry.high - entry.low, entry.step * cycles
     lands_far = not entry.low - span <= value <= entry.high + span  # which makes up for a smaller step
-    if abs(change) < max(_SMALLEST_LEAP, usual + 1 if lands_far else _LEAP * usual):
+    if abs(change) < max(_SMALLEST_LEAP, usual + 1 if lands_far else _LEAPS[signal.strictness] * usual):
         return False
     # A first brake press may set a bit that was only guessed to be this number's. The number itself then carries on.
     own_change = abs(wrapped(change, signal.seen_width))
@@ -69,7 +72,9 @@ def _verdict(entry: Record, signal: Record, frame: Record, value: int) -> float:
         return 1.0
     if entry.stuck and signal.longest_run and not is_among(signal.rests, value):
         return 1.0 if entry.held > 2 * signal.longest_run else 0.0
-    return 1.0 if abs(entry.leap) >= _IMPOSSIBLE * entry.step and signal.changes >= _WELL_KNOWN_CHANGES else -1.0
+    # A signal with partners measures something that has inertia.
+    impossible = entry.partnered or abs(entry.leap) >= _IMPOSSIBLE * entry.step
+    return 1.0 if signal.strictness or (impossible and signal.changes >= _WELL_KNOWN_CHANGES) else -1.0
 
 
 @helper

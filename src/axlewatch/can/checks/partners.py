@@ -23,23 +23,28 @@ _EVERY = 40 * MILLISECOND
 _STALE = 600 * MILLISECOND
 _AGREEMENT_TO_ARM = SECOND
 _EXTRAPOLATION = 0.2  # of the distance beyond the learned range
-_SLACK = 0.04  # of the range
+_SLACK, _SLACKS = 0.04, (0.04, 0.01, 0.0)  # of the range; by strictness
 _LAG = 0.3  # seconds by which a filtered copy may trail
 _PROOF = 1.2  # seconds at twice the tolerance
-_FASTEST = 4.0
+_FASTEST, _IDS_TO_BE_STRICT = 4.0, 3
 
 
 def _start(baseline: Baseline) -> tuple[Any, ...]:
     rows, pairs = baseline.signals.rows, baseline.signals.pairs
     fields = [
         *integers(
-            "first_pair end_pair value time judged_at agreed parted_at suspect partner expected raw backed noisy"
+            "first_pair end_pair value time judged_at agreed parted_at suspect partner expected raw backed noisy "
+            "strictness"
         ),
         *((name, "f8") for name in ("speed", "excess", "anchor", "leap")),
     ]
     starts, entries = watchlist(baseline, np.isin(np.arange(len(rows)), pairs["signal"]), fields)
     entries["first_pair"] = np.searchsorted(pairs["signal"], entries["index"])
     entries["end_pair"] = np.searchsorted(pairs["signal"], entries["index"], "right")
+    streams = np.unique(np.stack([pairs["signal"], baseline.signals.pair_streams()[1]]), axis=1)
+    # Two or three signals can agree by chance for a whole drive.
+    borne_out = np.bincount(streams[0], minlength=len(rows)) >= _IDS_TO_BE_STRICT
+    entries["strictness"] = (rows["strictness"] * borne_out)[entries["index"]]
     entries["noisy"] = rows["noisy"][entries["index"]]
     entries["time"] = entries["judged_at"] = LONG_AGO
     return starts, entries, rows, pairs, np.searchsorted(entries["index"], pairs["partner"])
@@ -60,7 +65,9 @@ def _deviation(entry: Record, other: Record, signal: Record, pair: Record) -> fl
     expected = pair.slope * other.value + pair.intercept
     beyond = max(0.0, signal.low - max(expected, entry.value), min(expected, entry.value) - signal.high)
     trailing = _LAG * min(entry.speed, abs(pair.slope) * other.speed)
-    tolerance = pair.tolerance + _SLACK * (signal.high - signal.low) + _EXTRAPOLATION * beyond + trailing
+    tolerance = (
+        pair.tolerance + _SLACKS[entry.strictness] * (signal.high - signal.low) + _EXTRAPOLATION * beyond + trailing
+    )
     return float(abs(entry.value - expected) / tolerance)
 
 
@@ -150,7 +157,7 @@ def _inspect(
                 if entry.excess < _PROOF and frame.upheaval > entry.parted_at - SETTLING:
                     entry.agreed = 0
                     continue
-                entry.excess += seconds * min(deviation - 1, _FASTEST)
+                entry.excess += seconds * min(deviation - 1, _FASTEST) * (1 + entry.strictness) ** 2
                 entry.suspect = True
                 if entry.excess / _PROOF > worst:
                     worst, culprit = entry.excess / _PROOF, place

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from axlewatch.can.baseline import FIRST_CLOCK, NO_SENDER, STREAM, Baseline
+from axlewatch.can.baseline import FIRST_CLOCK, NO_SENDER, RARE_FRAMES, STREAM, Baseline
 from axlewatch.can.checks.checksum import ENOUGH_PROOF
 from axlewatch.can.checksum_forms import FORMS, residuals
 from axlewatch.can.fitting.merging_signals import merge_signals
 from axlewatch.can.fitting.streams import require_room
 from axlewatch.can.frames import MAX_BUSES
+from axlewatch.can.retiming import OTHER_PACE, ROOM_FOR_TWO
 from axlewatch.core.compiled import Array, Record, Table
 
 _THIN = 24  # frames
@@ -43,6 +44,29 @@ def merge_baselines(old: Baseline, new: Baseline) -> Baseline:
     peaks = {name: np.insert(peak, [-MAX_BUSES] * added.sum(), 0) for name, peak in old.peaks.items()}
     merged = replace(old, buses=tuple(buses), streams=streams, step_costs=costs, peaks=peaks, nodes=new.nodes)
     return replace(merged, signals=signals, context=context, seconds=old.seconds + new.seconds)
+
+
+def with_new_firmware(old: Baseline, new: Baseline) -> tuple[Baseline, Array]:
+    """Only the cycles that have changed and the IDs that are new, so no known ID's payload is trusted any further.
+
+    Also says for each stream whether it is one of those.
+    """
+    places = [old.index_of(int(stream["bus"]), int(stream["key"])) for stream in new.streams]
+    added = np.array([place is None for place in places], np.bool_) & (new.streams["frames"] >= RARE_FRAMES)
+    signals = new.signals.selected(np.flatnonzero(added[new.signals.rows["stream"]]))
+    signals.rows["stream"] = (np.cumsum(added) - 1)[signals.rows["stream"]]
+    newcomers = replace(new, streams=new.streams[added], step_costs=new.step_costs[added], signals=signals, context={})
+    merged = merge_baselines(old, replace(newcomers, buses=(*old.buses, *new.buses[len(old.buses) :])))
+    changed = np.arange(len(merged.streams)) >= len(old.streams)
+    for place, fitted in zip(places, new.streams, strict=True):
+        if place is not None and fitted["cyclic"] and (stream := merged.streams[place])["cyclic"]:
+            changed[place] = abs(fitted["period"] / stream["period"] - 1) > OTHER_PACE and fitted["frames"] >= _THIN
+            # Only a counter proves that no second sender is filling in. Without one, each scan must check that anew.
+            if changed[place] and ROOM_FOR_TWO * fitted["period"] < stream["period"] and not fitted["counters"]:
+                stream["expected_period"] = fitted["period"]
+            elif changed[place]:
+                _take(stream, fitted, [*_TIMING, "heartbeat_rest", "expected_period"])
+    return replace(merged, seconds=old.seconds), changed
 
 
 def _merge_senders(streams: Table, new: Table, numbers: Array, added: Array) -> None:

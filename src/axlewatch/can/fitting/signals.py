@@ -45,6 +45,8 @@ def fit_signals(
             if signal.kind in DATA_KINDS and signal.page == EVERY_PAGE:
                 values = signal.field.read(usual.payload)
                 fit_behaviour(values, consecutive, row)
+                if signal.name:  # a DBC leaves no doubt about whose the high bits are
+                    row["seen_width"] = signal.field.width
                 if not studied:
                     row["step"], row["longest_run"], row["noisy"] = _UNSTUDIED_MARGIN * row["step"], 0, False
                 if related:

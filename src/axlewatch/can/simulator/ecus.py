@@ -25,6 +25,10 @@ def requests(can_id: int | Array, time: Array, payload: Array, length: int) -> F
     return frames
 
 
+def task_delays(count: int, random: np.random.Generator) -> Array:
+    return random.exponential(_TASK_JITTER, count)
+
+
 def message_requests(
     message: Message, signals: Mapping[str, Array], seconds: float, random: np.random.Generator
 ) -> Frames:
@@ -42,7 +46,7 @@ def message_requests(
         payload[:, -2] |= counter.astype(np.uint8)
     if message.checksum:
         seal(message.form, payload, message.length - 1, np.array(message.id & message.form.mask))
-    return requests(message.id, time + random.exponential(_TASK_JITTER, len(time)), payload, message.length)
+    return requests(message.id, time + task_delays(len(time), random), payload, message.length)
 
 
 def _encode(message: Message, signals: Mapping[str, Array]) -> Array:

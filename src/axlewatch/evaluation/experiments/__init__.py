@@ -11,6 +11,7 @@ EXPERIMENTS = {
     "trust": "The trust layer's two presets, in simulated zones and on recorded logs.",
     "poisoning": "A fleet's defences against hacked cars, on CICIoV2024 and on real drives.",
     "acfl": "Clustered federation on VeReMi, and the bytes that its regions save.",
+    "threat-graph": "GTT-RGF, its baselines and its stages, on simulated contexts and on real drives.",
     "v2x": "The V2X checks, MTNN and its baselines, on VeReMi, field logs and simulated attacks.",
 }
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from axlewatch.assurance.verdicts import checks_verdicts, network_verdicts
 from axlewatch.can.baseline import Baseline
 from axlewatch.core.errors import InputError
 from axlewatch.core.statistics import frame_scores
@@ -17,7 +18,6 @@ from axlewatch.evaluation.experiments import Setup
 from axlewatch.evaluation.experiments.cores import on_all_cores
 from axlewatch.evaluation.experiments.grama_ciciov import published_result
 from axlewatch.evaluation.experiments.trial_groups import Group, grouped, recorded_attacks
-from axlewatch.evaluation.networks import checks_verdicts, network_verdicts
 from axlewatch.evaluation.scoring import Scorecard
 from axlewatch.evaluation.trials import Trial, clean_trials, injected_trials
 from axlewatch.evaluation.vehicles import HELD_OUT, VEHICLES
@@ -27,7 +27,7 @@ from axlewatch.nets.fitting import Recipe
 
 CHECKS = "checks"
 _HEADLINE = (Recipe("grama"), Recipe("cnn-bilstm"))
-_ALL = tuple(map(Recipe, DESIGNS))
+_ALL = tuple(Recipe(name) for name, design in DESIGNS.items() if not design.timed)
 _VARIANTS = (
     *(Recipe("grama", without=part) for part in ABLATIONS),
     *(Recipe(name, "published") for name in ("grama", "cnn-bilstm")),

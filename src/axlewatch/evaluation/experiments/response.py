@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from axlewatch.can.detector import USUAL_TEMPERATURE, log_odds
+from axlewatch.assurance.verdicts import checks_verdicts, network_verdicts
+from axlewatch.can.detector import USUAL_TEMPERATURE
 from axlewatch.can.witness import FAMILIES
 from axlewatch.core.calibration import Calibration, calibration_error
 from axlewatch.core.compiled import Array
@@ -17,7 +18,6 @@ from axlewatch.evaluation.benchmark import load_recordings
 from axlewatch.evaluation.experiments import Setup
 from axlewatch.evaluation.experiments.cores import on_all_cores
 from axlewatch.evaluation.experiments.trial_groups import Group, recorded_attacks
-from axlewatch.evaluation.networks import checks_verdicts, network_verdicts
 from axlewatch.evaluation.trials import clean_trials
 from axlewatch.evaluation.vehicles import HELD_OUT, VEHICLES
 from axlewatch.nets.catalogue import DESIGNS
@@ -84,7 +84,7 @@ def _windows(group: Group, seed: int) -> Array:
         verdicts, name = network_verdicts(model, trial.test.frames), trial.name.lower()
         kind = next((kind for kind, words in _CALLED.items() if re.search(words, name)), "spoofing")
         truth = verdicts.hold(trial.test.attack) * (1 + ATTACKS.index(kind))
-        checks = log_odds(checks_verdicts(model, trial.test.frames, DESIGNS[DETECTOR].windowing).probability)
+        checks = checks_verdicts(model, trial.test.frames, DESIGNS[DETECTOR].windowing).scores
         parts.append([truth, verdicts.probability, _ATTACK_OF_FAMILY[verdicts.family], checks])
     return np.concatenate(parts, axis=1)
 

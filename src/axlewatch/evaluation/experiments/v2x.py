@@ -21,7 +21,7 @@ from axlewatch.evaluation.v2x_baselines import BASELINES, summaries
 from axlewatch.evaluation.v2x_labels import HONEST_LOGS, labelled_logs
 from axlewatch.pipeline.v2x.screen import BATCH, Screen
 from axlewatch.pipeline.v2x.sessions import sessions
-from axlewatch.pipeline.v2x.training import SCHEDULE, samples_of, train_mtnn
+from axlewatch.pipeline.v2x.training import SCHEDULE, samples_of, train_network
 from axlewatch.v2x.messages import Log
 from axlewatch.v2x.model import V2xModel
 from axlewatch.v2x.simulator.misbehaviour import TYPES
@@ -77,7 +77,7 @@ def _verdicts(logs: Labelled, model: V2xModel | None, pooled: bool) -> tuple[Arr
 
 def _fold(training: Sequence[Path], testing: Sequence[Path], pooled: bool, setup: Setup) -> Said:
     samples = samples_of((each for path in training for each in labelled_logs(path, [])), pooled, setup.seed)
-    model, suffix = train_mtnn(samples, pooled, replace(SCHEDULE, seed=setup.seed)).model, ", pooled" * pooled
+    model, suffix = train_network(samples, pooled, replace(SCHEDULE, seed=setup.seed)).model, ", pooled" * pooled
     order, fitted = np.random.default_rng(setup.seed).permutation(len(samples)), {}
     for name, (make, most) in () if pooled or setup.quick else BASELINES.items():
         fitted[name] = make(setup.seed).fit(
@@ -108,7 +108,7 @@ def by_type(runs: Iterable[tuple[int, Array, Array]]) -> dict[str, Any]:
 def _honest(setup: Setup) -> list[dict[str, Any]]:
     """With the checks, and with a network that was trained on all of VeReMi."""
     runs = (each for path in setup.files("v2x/veremi/*") for each in labelled_logs(path, []))
-    model = train_mtnn(samples_of(runs, False, setup.seed), False, replace(SCHEDULE, seed=setup.seed)).model
+    model = train_network(samples_of(runs, False, setup.seed), False, replace(SCHEDULE, seed=setup.seed)).model
     rows: list[dict[str, Any]] = []
     for path in (path for pattern in HONEST_LOGS for path in setup.files(f"v2x/{pattern}")):
         logs = list(labelled_logs(path, []))
@@ -133,7 +133,7 @@ def _simulated(setup: Setup) -> list[dict[str, Any]]:
     training = [
         each for begin in _TRAINING_TRAFFIC * 2 for each in simulate(begin, range(1, len(TYPES)), _RECEIVERS // 2)
     ]
-    model = train_mtnn(samples_of(training, False, setup.seed), False, replace(SCHEDULE, seed=setup.seed)).model
+    model = train_network(samples_of(training, False, setup.seed), False, replace(SCHEDULE, seed=setup.seed)).model
     rows: list[dict[str, Any]] = []
     for kind in range(1, len(TYPES)):
         logs, row = simulate(_TEST_TRAFFIC, [kind], _RECEIVERS // 4), dict[str, float]()

@@ -13,6 +13,7 @@ MAX_IDS = 32  # so that an event fits in a datagram
 # Receivers store these numbers, so none may change.
 _STATUS_NUMBERS = {"heartbeat": 256, "adapter-down": 257, "adapter-back": 258, "bus-silent": 259, "bus-back": 260}
 _STATUS_NUMBERS |= {"degraded": 261, "recovered": 262, "wrong-model": 263, "output-failed": 264, "stopped": 265}
+_STATUS_NUMBERS |= {"drift": 266}
 
 
 @cache

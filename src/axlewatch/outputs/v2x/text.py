@@ -48,7 +48,8 @@ def line_of(found: Misbehaviour) -> str:
 
 
 def train_text(result: "V2xTrainResult") -> list[str]:
-    trained = f"Trained MTNN on {counted(result.messages, 'message')}, for {counted(len(result.losses), 'epoch')}."
+    size = f"{counted(result.messages, 'message')}, for {counted(len(result.losses), 'epoch')}"
+    trained = f"Trained {result.model.name} on {size}."
     rows = [(kind, f"{share:.1%}") for kind, share in result.recall.items()]
     return [
         trained,

@@ -16,7 +16,7 @@ from axlewatch.core.incident import SEVERITIES, Incident, rank_of
 from axlewatch.core.text import printable
 from axlewatch.core.units import SECOND, counted, is_calendar, spoken
 from axlewatch.outputs.siem.common import own_version
-from axlewatch.outputs.text import some_ids
+from axlewatch.outputs.text import some_ids, testimony_text
 from axlewatch.outputs.web.charts import clock_text, evidence_chart, timeline_chart
 
 
@@ -56,6 +56,7 @@ def templates() -> Environment:
     environment.filters |= {"clock": clock_text, "counted": counted, "date": _date, "some_ids": some_ids}
     environment.filters |= {"spoken": lambda seconds: spoken(seconds * SECOND), "thousands": "{:,}".format}
     environment.filters |= {"by_severity": _by_severity, "gravest_first": gravest_first, "short": _short}
+    environment.filters["testimony"] = testimony_text
     environment.globals |= {"KINDS": KINDS, "THREATS": THREATS, "version": own_version()}
     environment.globals |= {"timeline_chart": timeline_chart, "evidence_chart": evidence_chart}
     return environment

@@ -1,22 +1,20 @@
 """A table that says which model each log is scanned with."""
 
-import csv
 import glob
-from collections.abc import Iterator
 from pathlib import Path
 
 from axlewatch.can.baseline import Baseline
 from axlewatch.core.errors import InputError
+from axlewatch.core.tables import rows_in
 from axlewatch.pipeline.bulk.jobs import Job, one_for_each_file
 
-_MAX_BYTES = 64 << 20
 _ROLES = {"log": "log", "logs": "log", "file": "log", "path": "log", "model": "model", "vehicle": "vehicle"}
 
 
 def jobs_in(manifest: Path, default_model: Path | Baseline | None) -> list[Job]:
     """Paths count from the manifest's folder, and a log may be a folder or a pattern."""
     jobs: dict[Path, tuple[int, Job]] = {}
-    for line, row in _rows(manifest):
+    for line, row in rows_in(manifest, _ROLES, ("log",)):
         model = manifest.parent / row["model"] if row.get("model") else default_model
         if not row.get("log") or model is None:
             raise InputError(f"{manifest}, line {line}: this row names no {'model' if row.get('log') else 'log'}")
@@ -34,30 +32,3 @@ def jobs_in(manifest: Path, default_model: Path | Baseline | None) -> list[Job]:
     if not jobs:
         raise InputError(f"{manifest}: names no log")
     return [job for _, job in jobs.values()]
-
-
-def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    try:
-        if manifest.stat().st_size > _MAX_BYTES:
-            raise InputError(f"{manifest}: a manifest may be at most {_MAX_BYTES >> 20} MB")
-        lines = manifest.read_text("utf-8-sig").splitlines(keepends=True)
-        start, separator, roles = _header(manifest, lines)
-        reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-        for cells in reader:
-            if "\0" in "".join(cells) or any(cell.strip() for cell in cells[len(roles) :]):
-                raise InputError(f"{manifest}, line {start + reader.line_num}: this row does not fit the header")
-            if any(cell.strip() for cell in cells) and not cells[0].startswith("#"):
-                yield start + reader.line_num, {role: cell.strip() for role, cell in zip(roles, cells, strict=False)}
-    except OSError as error:
-        raise InputError(f"{manifest}: cannot read: {error.strerror}") from error
-    except (UnicodeError, csv.Error) as error:
-        raise InputError(f"{manifest}: not a CSV file in UTF-8: {error}") from error
-
-
-def _header(manifest: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines[:20], 1):
-        for separator in ",;\t|":
-            roles = [_ROLES.get(cell.strip(' "\n').lower(), "") for cell in line.split(separator)]
-            if roles.count("log") == 1 and roles.count("model") <= 1 and (len(roles) > 1 or separator == "|"):
-                return number, separator, roles
-    raise InputError(f"{manifest}: needs a header with one column named log, and one each for model and vehicle")

@@ -44,6 +44,7 @@ class LiveScan:
         self.recorder: Recorder | None = None
         self.wrong_model = False
         self.reached: set[str] = set()  # the buses that were connected at some time
+        self._drifted: set[str] = set()
         self._source_of = {bus: source for source in sources for bus in source.buses}
         self._buses: tuple[str, ...] = ()  # in the order in which the scanner got to know them
         self._greetings: dict[str, list[tuple[int, Delivery]]] = {}
@@ -98,7 +99,7 @@ class LiveScan:
             self._settle(self.scanner, self.scanner.detector.wait(quiet))
 
     def refresh(self) -> None:
-        """The dearer part of a review: how the open incidents have grown, and whether this is the model's car."""
+        """The dearer part of a review: how the open incidents have grown, and whether the model still fits."""
         if not self.scanner:
             return
         for incident in self.scanner.detector.ongoing():
@@ -111,12 +112,14 @@ class LiveScan:
             except InputError as error:
                 self.tell([Status("wrong-model", "high", str(error))] * (not self.wrong_model))
                 self.wrong_model = True
+            self._tell_drift(self.scanner)
 
     def finish(self) -> None:
         for bus in list(self._greetings):
             self._greet(bus, _LONGEST_GREETING)
         if self.scanner:
             self._settle(self.scanner, self.scanner.detector.finish(), Frames.zeros(0))
+            self._tell_drift(self.scanner)
 
     def beat(self) -> None:
         counts = self.counts
@@ -137,6 +140,12 @@ class LiveScan:
             "open": len(incidents.open),
             "suppressed": incidents.suppressed,
         }
+
+    def _tell_drift(self, scanner: Scanner) -> None:
+        for drift in () if self.wrong_model else scanner.detector.drifts():
+            if drift.bus not in self._drifted:
+                self._drifted.add(drift.bus)
+                self.tell([Status("drift", "low", drift.explanation, drift.bus)])
 
     def _start(self, scanner: Scanner) -> None:
         self.scanner = scanner

@@ -1,11 +1,17 @@
 """Labelled runs out of attack-free traffic: short stretches, each with one injected attack."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
 import numpy as np
 
-from axlewatch.can.attacks.injection import MASQUERADES, Injection, inject_attack
+from axlewatch.can.attacks.injection import MASQUERADES, Injected, Injection, inject_attack
+from axlewatch.can.attacks.lies import Lie, told
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.evidence import PROOF, SCORE, SIGNAL
 from axlewatch.can.frames import EXTENDED_KEY, MAX_EXTENDED_ID, MAX_STANDARD_ID, Frames
+from axlewatch.can.signals.field import DATA_KINDS
 from axlewatch.can.witness import FAMILIES
 from axlewatch.core.compiled import Array
 from axlewatch.core.errors import InputError
@@ -13,12 +19,14 @@ from axlewatch.core.units import SECOND
 from axlewatch.nets.examples import RUN, Runs
 from axlewatch.nets.features import EVIDENCE
 from axlewatch.pipeline.training.novelties import with_novelties
-from axlewatch.pipeline.training.rows import rows_of
+from axlewatch.pipeline.training.rows import Lens
 
 _SECONDS, _LEAD_IN, _PROVEN_SHARE = 9.0, 3.0, 0.7
 _ATTACKED_RUNS, _BURSTS, _BURST_RATES = 2, 0.2, (100, 3000)
 # An attack, its family, and the range of its added frames a second. Suspension has no frame that a window could hold.
-_MENU = (
+Menu: TypeAlias = Sequence[tuple[str, str, tuple[int, int]]]
+_LIE = "lie"
+MENU: Menu = (
     ("flood", "flood", (100, 5000)),
     ("id-fuzzing", "fuzzing", (3, 1000)),
     ("payload-fuzzing", "fuzzing", (1, 100)),
@@ -28,20 +36,41 @@ _MENU = (
 )
 
 
-def drill(
-    piece: Frames,
-    judge: Baseline,
-    knowledge: Baseline,
-    vocabulary: Array,
-    random: np.random.Generator,
-    for_training: bool,
-) -> Runs:
-    """`judge` gives the evidence and must not have learned the piece. `knowledge` is the attacker's. One bus only."""
+@dataclass(frozen=True)
+class Attack:
+    frames: Frames
+    labels: Array
+    family: str
+
+
+def timed_menu(emphasis: Mapping[str, float] | None = None) -> Menu:
+    """With small, slow lies too, and with each family as often as its `emphasis` says."""
+    menu = (*MENU, *[(_LIE, "fabrication", (2, 50))] * 2)
+    usual = np.mean(list(emphasis.values())) if emphasis else 1
+    times = [round(4 * (emphasis or {}).get(family, usual) / usual) for _, family, _ in menu]
+    return [each for each, count in zip(menu, times, strict=True) for _ in range(max(count, 1))]
+
+
+def pieces_of(parts: Sequence[Frames], fewest: int = 2 * RUN) -> Iterator[Frames]:
+    """Each bus on its own, and cut where its time runs backwards by more than a reordering."""
+    for frames in parts:
+        for bus in np.unique(frames.bus):
+            own = frames[frames.bus == bus]
+            for rows in np.split(np.arange(len(own)), np.flatnonzero(np.diff(own.time) < -(10**7)) + 1):
+                if len(rows) >= fewest:
+                    yield replace(own[rows], time=np.maximum.accumulate(own.time[rows]))
+
+
+def stretch_of(piece: Frames, random: np.random.Generator) -> Frames:
     begin = piece.time[0] + random.uniform(0, max(0, piece.time[-1] - piece.time[0] - _SECONDS * SECOND))
     first, last = piece.time.searchsorted([begin, begin + _SECONDS * SECOND])
-    stretch, judge = with_novelties(piece[max(0, min(first, last - 2 * RUN)) : max(last, 2 * RUN)], judge, random)
+    return piece[max(0, min(first, last - 2 * RUN)) : max(last, 2 * RUN)]
+
+
+def attacked(stretch: Frames, knowledge: Baseline, random: np.random.Generator, menu: Menu) -> Attack | None:
+    """With one attack from the menu, or None if there is nothing to attack. `knowledge` is the attacker's."""
     seconds = (stretch.time[-1] - stretch.time[0]) / SECOND
-    kind, family, rates = _MENU[random.integers(len(_MENU))]
+    kind, family, rates = menu[int(random.integers(len(menu)))]
     start = min(_LEAD_IN, seconds / 3) * random.uniform(0.7, 1.3)
     burst = kind != "masquerade" and random.random() < _BURSTS  # an attack's end has to be learned too
     injection = Injection(
@@ -54,19 +83,60 @@ def drill(
         seed=int(random.integers(2**31)),
     )
     try:
-        injected = inject_attack(stretch, knowledge, injection)
-    except InputError:  # nothing to attack here
+        injected = (_small_lie if kind == _LIE else inject_attack)(stretch, knowledge, injection)
+    except InputError:
+        return None
+    if not injected or not injected.labels.any() or np.array_equal(injected.frames.payload, stretch.payload):
+        return None
+    return Attack(injected.frames, injected.labels, family)
+
+
+def attacks_on(captures: Sequence[Frames], knowledge: Baseline, seed: int, most: int = 60) -> list[Attack]:
+    """Stretches of the captures, each with one attack; about one for each two seconds."""
+    random, pieces, menu = np.random.default_rng(seed), list(pieces_of(captures)), timed_menu()
+    seconds = np.array([np.ptp(piece.time) / SECOND for piece in pieces])
+    chosen = (
+        random.choice(len(pieces), min(int(seconds.sum() / 2), most), p=seconds / seconds.sum())
+        if seconds.any()
+        else ()
+    )
+    return [
+        found for number in chosen if (found := attacked(stretch_of(pieces[number], random), knowledge, random, menu))
+    ]
+
+
+def drill(
+    piece: Frames, judge: Baseline, lens: Lens, menu: Menu, random: np.random.Generator, for_training: bool
+) -> Runs:
+    """`judge` gives the evidence and must not have learned the piece. One bus only."""
+    stretch, judge = with_novelties(stretch_of(piece, random), judge, random)
+    if not (attack := attacked(stretch, lens.model, random, menu)):
         return Runs.join([])
-    frames, attack = injected.frames, injected.labels
-    if len(frames) < RUN or not attack.any() or np.array_equal(frames.payload, stretch.payload):
+    (features, seen), labels = lens.seen(attack.frames, judge), attack.labels
+    if attack.family == "masquerade":
+        if for_training and random.random() < _PROVEN_SHARE:
+            forged = np.flatnonzero(labels)
+            _as_if_proven(features[:, EVIDENCE], forged[random.integers(len(forged) // 4 + 1) :], random)
+        if lens.links is not None:  # what leaves no evidence would only raise every benign window's probability
+            labels = labels & (features[:, EVIDENCE][:, SIGNAL] > 0)
+    rows, labels = lens.focused(attack.frames, features, seen, labels * (1 + FAMILIES.index(attack.family)))
+    if not len(forged := np.flatnonzero(labels)):
         return Runs.join([])
-    forged = np.flatnonzero(attack)
-    moments = [*random.choice(forged, _ATTACKED_RUNS), forged[-1] + RUN // 3, *random.integers(len(frames), size=2)]
-    starts = (np.array(moments) - random.integers(RUN // 3, RUN, len(moments))).clip(0, len(frames) - RUN)
-    rows = rows_of(frames, judge, vocabulary)
-    if for_training and family == "masquerade" and random.random() < _PROVEN_SHARE:
-        _as_if_proven(rows[:, EVIDENCE], forged[random.integers(len(forged) // 4 + 1) :], random)
-    return Runs.at(rows, attack * (1 + FAMILIES.index(family)), starts)
+    moments = [*random.choice(forged, _ATTACKED_RUNS), forged[-1] + lens.run // 3, *random.integers(len(rows), size=2)]
+    starts = np.array(moments) - random.integers(lens.run // 3, lens.run, len(moments))
+    return lens.runs(rows, labels, starts[:: 1 if lens.links is None else 2])
+
+
+def _small_lie(stretch: Frames, knowledge: Baseline, injection: Injection) -> Injected | None:
+    random, rows = np.random.default_rng(injection.seed), knowledge.signals.rows
+    signals = np.flatnonzero(np.isin(rows["kind"], DATA_KINDS) & (rows["page"] < 0) & (rows["high"] > rows["low"]))
+    signals = random.permutation(signals[knowledge.streams["bus"][rows["stream"][signals]] == stretch.bus[0]])
+    chosen = signals[np.sort(np.unique(rows["stream"][signals], return_index=True)[1])][: random.integers(1, 3)]
+    start, stop = (
+        int(stretch.time[0] + at * SECOND) for at in np.cumsum([injection.start or 0, injection.seconds or 0])
+    )
+    lie = Lie(tuple(chosen.tolist()), 2 ** random.uniform(-6, -1), "added", start, stop, injection.rate or 1)
+    return told(lie, stretch, knowledge, random) if len(chosen) else None
 
 
 def _as_if_proven(evidence: Array, forged: Array, random: np.random.Generator) -> None:

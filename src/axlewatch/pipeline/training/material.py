@@ -4,8 +4,7 @@ Evidence against a baseline that has learned the very same frames is cleaner tha
 part of an attack-free capture is judged by a baseline of the other parts, which also lacks a few IDs.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -18,22 +17,27 @@ from axlewatch.core.progress import tracked
 from axlewatch.nets.examples import RUN, Runs
 from axlewatch.nets.fitting import Material
 from axlewatch.pipeline.learning import Capture, learn_captures
-from axlewatch.pipeline.training.drills import drill
-from axlewatch.pipeline.training.rows import rows_of, vocabulary_of
+from axlewatch.pipeline.training.drills import MENU, Menu, drill, pieces_of
+from axlewatch.pipeline.training.rows import Lens, vocabulary_of
 
-_CUTS = (0.4, 0.8)
+CUTS = (0.4, 0.8)
 _HIDDEN_IDS = 0.08
 _FEWEST_RUNS, _MOST_CLEAN_RUNS, _MOST_LABELLED_RUNS = 2, 400, 2000
 _HELD_OUT_EVERY, _BLOCK = 5, 2  # of a labelled log, every fifth block of so many runs
 
 
 def material_of(
-    model: Baseline, clean: Sequence[Frames], labelled: Sequence[tuple[Frames, Array]], drills: int, seed: int
+    lens: Lens,
+    clean: Sequence[Frames],
+    labelled: Sequence[tuple[Frames, Array]],
+    drills: int,
+    seed: int,
+    menu: Menu = MENU,
 ) -> Material:
-    """The captures' buses are numbered as in the model."""
-    random, vocabulary = np.random.default_rng(seed), vocabulary_of(model)
-    sets = [_from_labels(frames, attack, model, vocabulary, random) for frames, attack in labelled]
-    sets += [_from_drills(clean, model, vocabulary, drills, random)] if clean else []
+    """The captures' buses are numbered as in the lens's model."""
+    random, vocabulary = np.random.default_rng(seed), vocabulary_of(lens.model)
+    sets = [_from_labels(frames, attack, lens, random) for frames, attack in labelled]
+    sets += [_from_drills(clean, lens, menu, drills, random)] if clean else []
     training, validation, held_out = (Runs.join(parts) for parts in zip(*sets, strict=True))
     frames = sum(map(len, clean)) + sum(len(attack) for _, attack in labelled)
     if training.labels.all() and len(training):
@@ -49,17 +53,17 @@ def material_of(
 
 
 def _from_drills(
-    captures: Sequence[Frames], model: Baseline, vocabulary: Array, drills: int, random: np.random.Generator
+    captures: Sequence[Frames], lens: Lens, menu: Menu, drills: int, random: np.random.Generator
 ) -> tuple[Runs, Runs, Runs]:
     if not all(frames.timed for frames in captures):
         raise InputError("attacks cannot be injected into a log without timestamps; train on labelled logs instead")
-    cuts = [[0, *(int(share * len(frames)) for share in _CUTS), len(frames)] for frames in captures]
+    cuts = [[0, *(int(share * len(frames)) for share in CUTS), len(frames)] for frames in captures]
     first, second, last = (
         [frames[own[part] : own[part + 1]] for frames, own in zip(captures, cuts, strict=True)] for part in range(3)
     )
-    if not list(_pieces(first)) or not list(_pieces(last, RUN)):
+    if not list(pieces_of(first)) or not list(pieces_of(last, RUN)):
         raise InputError(_too_little(sum(map(len, captures))))
-    hidden = random.permutation(model.streams["key"])[: round(_HIDDEN_IDS * len(model.streams))]
+    hidden = random.permutation(lens.model.streams["key"])[: round(_HIDDEN_IDS * len(lens.model.streams))]
     folds = (
         (first, _learned(second, hidden), drills // 2),
         (second, _learned(first, hidden[:0]), drills // 2),
@@ -71,41 +75,27 @@ def _from_drills(
     )
     drilled, quiet = [], []
     for parts, judge, count in folds:
-        pieces = list(_pieces(parts, RUN))
+        pieces = list(pieces_of(parts, RUN))
         sizes = np.array([len(piece) for piece in pieces])
         chosen = tracked("injecting attacks", random.choice(len(pieces), count, p=sizes / sizes.sum()).tolist())
         drilled.append(
-            Runs.join([drill(pieces[number], judge, model, vocabulary, random, parts is not last) for number in chosen])
+            Runs.join([drill(pieces[number], judge, lens, menu, random, parts is not last) for number in chosen])
         )
         limit = _MOST_CLEAN_RUNS if parts is last else count // 2
-        quiet.append(
-            Runs.join([_spread(piece, judge, vocabulary, limit * len(piece) // sizes.sum()) for piece in pieces])
-        )
+        quiet.append(Runs.join([_spread(piece, judge, lens, limit * len(piece) // sizes.sum()) for piece in pieces]))
     return Runs.join([*drilled[:2], *quiet[:2]]), drilled[2], quiet[2]
 
 
-def _from_labels(
-    frames: Frames, attack: Array, model: Baseline, vocabulary: Array, random: np.random.Generator
-) -> tuple[Runs, Runs, Runs]:
+def _from_labels(frames: Frames, attack: Array, lens: Lens, random: np.random.Generator) -> tuple[Runs, Runs, Runs]:
     parts, held_out = [], []
     for bus in np.unique(frames.bus):
         own = frames.bus == bus
-        numbers = np.sort(random.permutation(int(own.sum()) // RUN)[:_MOST_LABELLED_RUNS])
-        labels = attack[own] * (1 + FAMILIES.index(LABELLED))
-        parts.append(Runs.at(rows_of(frames[own], model, vocabulary), labels, numbers * RUN))
+        rows, labels = lens.rows(frames[own], lens.model, attack[own] * (1 + FAMILIES.index(LABELLED)))
+        numbers = np.sort(random.permutation(len(rows) // lens.run)[:_MOST_LABELLED_RUNS])
+        parts.append(lens.runs(rows, labels, numbers * lens.run))
         held_out.append(numbers // _BLOCK % _HELD_OUT_EVERY == _HELD_OUT_EVERY // 2)
     runs, later = Runs.join(parts), np.concatenate(held_out)
     return runs[~later], runs[later], runs[later & ~runs.labels.any(axis=1)]
-
-
-def _pieces(parts: Sequence[Frames], fewest: int = 2 * RUN) -> Iterator[Frames]:
-    """Each bus on its own, and cut where its time runs backwards by more than a reordering."""
-    for frames in parts:
-        for bus in np.unique(frames.bus):
-            own = frames[frames.bus == bus]
-            for rows in np.split(np.arange(len(own)), np.flatnonzero(np.diff(own.time) < -(10**7)) + 1):
-                if len(rows) >= fewest:
-                    yield replace(own[rows], time=np.maximum.accumulate(own.time[rows]))
 
 
 def _learned(parts: Sequence[Frames], hidden: Array) -> Baseline:
@@ -113,9 +103,10 @@ def _learned(parts: Sequence[Frames], hidden: Array) -> Baseline:
     return learn_captures([each for each in captures if len(each.frames)], keep_all=True, same_buses=True).model
 
 
-def _spread(piece: Frames, judge: Baseline, vocabulary: Array, most: int) -> Runs:
-    starts = np.unique(np.linspace(0, len(piece) // RUN - 1, max(most, 1)).astype(np.int64)) * RUN
-    return Runs.at(rows_of(piece, judge, vocabulary), np.zeros(len(piece)), starts)
+def _spread(piece: Frames, judge: Baseline, lens: Lens, most: int) -> Runs:
+    rows, labels = lens.rows(piece, judge, np.zeros(len(piece)))
+    starts = np.unique(np.linspace(0, len(rows) // lens.run - 1, max(most, 1)).astype(np.int64)) * lens.run
+    return lens.runs(rows, labels, starts)
 
 
 def _too_little(frames: int) -> str:

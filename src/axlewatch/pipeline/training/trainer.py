@@ -1,27 +1,39 @@
 """Train a network for a model, and calibrate it and the checks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from axlewatch.can.baseline import Baseline
+from axlewatch.can.context import ROADS
 from axlewatch.can.detector import Detector, log_odds
 from axlewatch.can.evidence import PROOF_SCORE, SCORE
-from axlewatch.core.calibration import FALSE_RATE, Calibration, attack_score, calibration_error, fit_temperature
+from axlewatch.can.frames import Frames
+from axlewatch.can.witness import LABELLED
+from axlewatch.core.calibration import FALSE_RATE, Calibration, attack_score, fit_temperature
 from axlewatch.core.compiled import Array
+from axlewatch.core.errors import InputError
 from axlewatch.core.statistics import frame_scores
 from axlewatch.nets.architectures.base import WindowNetwork
+from axlewatch.nets.catalogue import NODES, STRIDE
+from axlewatch.nets.digest import links_in
 from axlewatch.nets.examples import Examples
 from axlewatch.nets.features import FIRST_EVIDENCE
 from axlewatch.nets.fitting import Material, Recipe, logits_of, stored, trained
 from axlewatch.nets.training import Schedule, checkpoint_for
 from axlewatch.pipeline.identity import require_same_car
 from axlewatch.pipeline.learning import Capture, on_common_buses
-from axlewatch.pipeline.training.material import material_of
+from axlewatch.pipeline.screening import screen
+from axlewatch.pipeline.training.drills import MENU, Menu, attacks_on, timed_menu
+from axlewatch.pipeline.training.material import CUTS, material_of
+from axlewatch.pipeline.training.rows import Lens, vocabulary_of
+from axlewatch.pipeline.training.survey import drilled_scenes, scene_of, survey
+from axlewatch.threats.ranking import EVERYWHERE, priorities_of
 
 DOUBT, _PROOF = log_odds(np.array([0.29, PROOF_SCORE])).tolist()
 _FEWEST_DRILLS, _MOST_DRILLS, _FRAMES_A_DRILL = 150, 400, 1500
+_EDGES_A_NODE, _WINDOWS_A_RUN = 6, (4, 40)
 
 
 @dataclass(frozen=True)
@@ -38,17 +50,52 @@ class TrainResult:
     notices: list[str]
 
 
-def gather(model: Baseline, captures: Sequence[Capture], labels: Sequence[Array], seed: int) -> Material:
+def gather(
+    model: Baseline,
+    captures: Sequence[Capture],
+    labels: Sequence[Array],
+    seed: int,
+    timed: bool = False,
+    emphasis: Mapping[str, float] | None = None,
+) -> Material:
+    """`timed` is the design's. `emphasis` says how often to drill each family."""
     parts = on_common_buses(captures, model)[1]
     for capture, frames, attack in zip(captures, parts, labels, strict=True):
         if not attack.all():
             (detector := Detector(model)).feed(frames[~attack])
             require_same_car(detector, capture.name)
     pairs = list(zip(parts, labels, strict=True))
-    clean = [frames for frames, attack in pairs if not attack.any()]
+    clean = [frames[~screen(frames, model, True)[0]] for frames, attack in pairs if not attack.any()]
     labelled = [p for p in pairs if p[1].any()]
     drills = min(max(sum(map(len, clean)) // _FRAMES_A_DRILL, _FEWEST_DRILLS), _MOST_DRILLS)
-    return material_of(model, clean, labelled, drills, seed)
+    if timed:
+        return _timed_material(replace(model, network=None), clean, labelled, drills, seed, timed_menu(emphasis))
+    return material_of(Lens(model), clean, labelled, drills, seed, timed_menu(emphasis) if emphasis else MENU)
+
+
+def _timed_material(
+    model: Baseline,
+    clean: Sequence[Frames],
+    labelled: Sequence[tuple[Frames, Array]],
+    drills: int,
+    seed: int,
+    menu: Menu,
+) -> Material:
+    """With the threat graph of all but the part that is held out."""
+    everything = [*clean, *(frames for frames, _ in labelled)]
+    if not all(frames.timed for frames in everything):
+        raise InputError("this network's windows go by time, and the logs have no timestamps")
+    attacks = attacks_on([frames[: int(CUTS[-1] * len(frames))] for frames in clean], model, seed)
+    scenes = [scene_of(frames, model).labelled(attack, LABELLED) for frames, attack in labelled]
+    found = survey(scenes + drilled_scenes(attacks, model), seed)
+    edges = found.graph.strongest(_EDGES_A_NODE) if found.graph else ()
+    windows = int(max(np.ptp(frames.time) for frames in everything) * (1 - CUTS[-1]) / STRIDE) // 2
+    lens = Lens(model, links_in(edges, vocabulary_of(model).tolist()), NODES * int(np.clip(windows, *_WINDOWS_A_RUN)))
+    material = material_of(lens, clean, labelled, 2 * drills, seed, menu)
+    priorities = [
+        priorities_of(found.ranking.get(road) or found.ranking.get(EVERYWHERE, []), material.classes) for road in ROADS
+    ]
+    return replace(material, edges=edges, priorities=np.array(priorities))
 
 
 def train_network(model: Baseline, material: Material, recipe: Recipe, schedule: Schedule) -> TrainResult:
@@ -66,9 +113,9 @@ def finished(model: Baseline, material: Material, recipe: Recipe, network: Windo
     validation, clean = recipe.examples(material.validation), recipe.examples(material.clean)
     scores, clean_scores = (attack_score(logits_of(network, examples)) for examples in (validation, clean))
     classes = validation.classes
-    kept = stored(network, recipe, material, Calibration.fit(scores, classes > 0, clean_scores))
+    kept = stored(network, recipe, material, Calibration.fit(scores, classes > 0, clean_scores, loads=clean.loads))
     checks = checks_scores(validation)
-    flagged = scores > kept.calibration.threshold
+    flagged = kept.calibration.flags(scores, validation.loads)
     if len(clean_scores) < 1 / FALSE_RATE:
         notices.append(f"only {len(clean_scores)} attack-free windows were left for the threshold; record for longer")
     return TrainResult(
@@ -79,10 +126,10 @@ def finished(model: Baseline, material: Material, recipe: Recipe, network: Windo
         {
             name: (float(flagged[classes == number].mean()), float((checks[classes == number] > _PROOF).mean()))
             for number, name in enumerate(material.classes)
-            if number and (classes == number).any()
+            if number and (classes == number).any() and not (validation.design.timed and name == "masquerade")
         },
         frame_scores(flagged, classes > 0).f1,
-        calibration_error(kept.calibration.probability(scores), classes > 0),
+        kept.calibration.error or 0.0,
         notices,
     )
 

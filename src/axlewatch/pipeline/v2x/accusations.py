@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from axlewatch.core.calibration import attack_score, operational_risk
 from axlewatch.core.compiled import Record, Table
 from axlewatch.core.events import utc_text
 from axlewatch.core.incident import stable_id
+from axlewatch.core.network import VIEWS
 from axlewatch.core.units import is_calendar
-from axlewatch.pipeline.v2x.screen import Verdicts
+from axlewatch.pipeline.v2x.screen import Opinion, Verdicts
+from axlewatch.response.risk import CRITICALITY, UNKNOWN_SPEED, impact, speed_share
 from axlewatch.trust.judge import CONVICTED, IMPERSONATED, SAFE, SUSPECTED, TRUSTED, VERDICTS
 from axlewatch.trust.observer import CIRCUMSTANTIAL, FEATURES, REASONS
 from axlewatch.v2x.checks import CHECKS
@@ -67,6 +70,7 @@ class _Suspect:
     first_facts: dict[int, tuple[Record, Record]] = field(default_factory=dict)
     receivers: set[int] = field(default_factory=set)
     messages: dict[float, Record] = field(default_factory=dict)  # by the time of sending
+    testimony: dict[str, Any] = field(default_factory=dict)  # GTT-RGF's, of the first message that it flagged
 
     def is_overruled_by(self, verdict: int, zone: int) -> bool:
         """Only the zone that saw an impostor can take that back: another may be hearing the impostor alone."""
@@ -95,6 +99,13 @@ class Accusations:
                 suspect.reasons[reason] += 1
                 if reason not in suspect.first_facts:
                     suspect.first_facts[reason] = verdicts.judged.steps[row].copy(), observations[row].copy()
+            if (
+                verdicts.opinion
+                and not suspect.testimony
+                and verdicts.suspected is not None
+                and verdicts.suspected[row]
+            ):
+                suspect.testimony = self._testimony(verdicts.opinion, row, float(verdicts.judged.steps["speed"][row]))
             if len(suspect.messages) < _MESSAGES and sent not in suspect.messages:
                 suspect.messages[sent] = verdicts.messages[row].copy()
             if verdict and suspect.is_overruled_by(verdict, zone := int(observations["zone"][row])):
@@ -124,6 +135,7 @@ class Accusations:
         evidence = {
             "checks": {REASONS[reason]: count for reason, count in sorted(suspect.reasons.items())},
             "messages": [self._fields(message) for message in suspect.messages.values()],
+            **({"network": suspect.testimony} if suspect.testimony else {}),
         }
         receivers = tuple(self._log.receivers[number] for number in sorted(suspect.receivers)[:MAX_NAMED])
         return Misbehaviour(
@@ -143,6 +155,22 @@ class Accusations:
             file=self._log.run or self._log.name,
             utc=utc_text(when) if is_calendar(when) else None,
         )
+
+    def _testimony(self, opinion: Opinion, row: int, speed: float) -> dict[str, Any]:
+        model, logits, nearest = opinion.model, opinion.logits[row], opinion.nearest[row]
+        harm = impact(CRITICALITY["other"], speed_share(3.6 * speed if math.isfinite(speed) else UNKNOWN_SPEED))
+        probability = float(model.calibration.probability(attack_score(logits)))
+        return {
+            "name": model.name,
+            "family": model.classes[1 + int(logits[1:].argmax())],
+            "reliabilities": {
+                view: round(float(share), 2) for view, share in zip(VIEWS, opinion.reliabilities[row], strict=True)
+            },
+            "graph": [
+                {"source": sender_text(sender, self._log.names), "metres": round(metres, 1)}
+                for _, sender, metres in nearest[np.isfinite(nearest["metres"])].tolist()
+            ],
+        } | operational_risk(probability, float(harm), model.calibration.error)
 
     def _fields(self, message: Record) -> dict[str, Any]:
         fields: dict[str, Any] = {name: float(message[name]) for name in ("time", "sent", "vx", "vy", "rssi")}

@@ -54,6 +54,8 @@ def scan_logs(
         for found in hearing.accusations.all():
             known = accused.get(key := (log.run, found.ids[0]))
             accused[key] = _merged(known, found) if known else found
+        if screen.drift and screen.drift not in result.notices:
+            result.notices.append(screen.drift)
         senders.update((log.run, sender) for sender in heard)
         result.messages = result.messages + len(log.messages)
         result.receivers = result.receivers + len(log.receivers)

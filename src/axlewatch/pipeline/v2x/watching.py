@@ -29,7 +29,7 @@ def watch_beacons(
     messages, flagged, over, filed_at, latest, latest_at = 0, 0, False, 0.0, 0.0, 0.0
     with suppress(KeyboardInterrupt):
         while not over:
-            over, lost = is_over(), listener.lost  # what has arrived by then is still read
+            over, lost, drift = is_over(), listener.lost, screen.drift  # what has arrived by then is still read
             verdicts, now = screen.feed(listener.read()), time.monotonic()
             messages += len(verdicts.scores)
             flagged += int(verdicts.flagged.sum())
@@ -46,6 +46,8 @@ def watch_beacons(
             for held in rounds:
                 if held.outcome not in ("empty_batch", "ollama_busy"):
                     on_notice(f"calibration: {held.outcome}")
+            if screen.drift and not drift:
+                on_notice(screen.drift)
             if listener.lost.bit_length() > lost.bit_length():  # ever more seldom
                 on_notice(f"{listener.lost:,} datagrams lost so far")
     hearing.file_standings()
