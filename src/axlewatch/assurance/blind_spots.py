@@ -56,9 +56,10 @@ def data_signals(model: Baseline) -> list[int]:
 
 
 def partners_of(model: Baseline, signal: int) -> list[int]:
-    """One on each other ID that carries the same quantity."""
+    """One on each other ID that carries the same quantity, or that switches with it."""
     tables = model.signals
-    partners = tables.pairs["partner"][tables.pairs["signal"] == signal]
+    groups = np.isin(tables.members["group"], tables.members["group"][tables.members["signal"] == signal])
+    partners = np.append(tables.pairs["partner"][tables.pairs["signal"] == signal], tables.members["signal"][groups])
     streams, firsts = np.unique(tables.rows["stream"][partners], return_index=True)
     return [int(each) for each in partners[firsts[streams != tables.rows["stream"][signal]]]]
 

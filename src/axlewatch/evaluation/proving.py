@@ -1,6 +1,7 @@
 """Put GTT-RGF and its rivals through the threat-graph paper's attacks, on trips that they have not seen."""
 
 import math
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -22,6 +23,7 @@ from axlewatch.core.statistics import frame_scores
 from axlewatch.core.units import SECOND, to_seconds
 from axlewatch.evaluation.window_baselines import Classifier
 from axlewatch.nets.catalogue import NODES, STRIDE
+from axlewatch.nets.detector import Detector
 from axlewatch.nets.digest import links_in
 from axlewatch.pipeline.learning import on_its_buses
 from axlewatch.pipeline.training.drills import pieces_of, stretch_of
@@ -77,7 +79,9 @@ class Contestant:
 
 
 def linked_signals(model: Baseline) -> list[tuple[int, ...]]:
-    return [(one, other) for one in data_signals(model) for other in partners_of(model, one)]
+    return [
+        (one, other) for one in np.unique(model.signals.pairs["signal"]).tolist() for other in partners_of(model, one)
+    ]
 
 
 def attacked_stretches(
@@ -147,3 +151,17 @@ def errors_of(said: Said) -> dict[str, float]:
         "ece": calibration_error(said[2], said[0]),
         "balanced_ece": calibration_error(said[2], said[0], balanced=True),
     }
+
+
+def speed_of(model: Baseline, trip: Frames) -> dict[str, float]:
+    """From frames to verdicts, on one core."""
+    cuts = trip.time.searchsorted(np.arange(trip.time[0], trip.time[-1], STRIDE))
+    batches, detector, seconds = [trip[rows] for rows in map(slice, cuts, cuts[1:])], Detector(model), []
+    for batch in batches:
+        began = time.perf_counter()
+        detector.feed(batch)
+        seconds.append(time.perf_counter() - began)
+    began = time.perf_counter()
+    Detector(model).feed(trip)
+    rate, (usual, slow) = len(batches) / (time.perf_counter() - began), 1000 * np.quantile(seconds, (0.5, 0.99))
+    return {"ms at batch 1": float(usual), "ms at 99%": float(slow), "windows a second": rate}

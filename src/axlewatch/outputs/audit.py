@@ -44,7 +44,7 @@ def audit_record(
         "ranking": {
             road: own or NOT_ENOUGH_DATA
             for road, own in ranking.items()
-            if own or road == EVERYWHERE or car.baseline.context
+            if own or road == EVERYWHERE or (car.baseline.context and road != "unknown")
         },
         "calibration": asdict(found.appraisal) if found.appraisal else NOT_ENOUGH_DATA,
         "drift": [

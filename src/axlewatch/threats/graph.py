@@ -9,12 +9,12 @@ import numpy as np
 from axlewatch.core.compiled import Array
 from axlewatch.core.network import Edge, Node
 from axlewatch.core.units import MILLISECOND
-from axlewatch.threats.dependence import DEVIANT, NORMAL, significant_pairs
+from axlewatch.threats.dependence import DEVIANT, NORMAL, SILENT, significant_pairs
 from axlewatch.threats.scene import Scene
 
 BIN, FEWEST_BINS = 50 * MILLISECOND, 400
 MOST_NODES, _MOST_BINS = 900, 12_000
-_LONGEST_PAUSE, _MOST_PATIENCE, _DAMPING = 20, 60, 0.85  # bins; bins
+_LONGEST_PAUSE, _DAMPING = 20, 0.85
 _LOAD = Node("state", "heavy load")
 
 
@@ -87,14 +87,17 @@ def _binned(scene: Scene, place: dict[Node, int], most: int) -> tuple[Array, Arr
     steps = np.diff(np.maximum.accumulate(scene.events["time"]) // BIN, prepend=scene.events["time"][0] // BIN)
     bins = steps.clip(max=_LONGEST_PAUSE).cumsum()
     events, bins = scene.events[bins < most], bins[bins < most]
-    states, deviant = np.zeros((len(place) + 1, bins[-1] + 1), np.uint8), events["marks"] > 0  # a last row for the rest
+    states, deviant = (
+        np.full((len(place) + 1, bins[-1] + 1), NORMAL, np.uint8),
+        events["marks"] > 0,
+    )  # a last row for the rest
     owners = [np.array([place.get(node, -1) if node else -1 for node in own]) for own in (scene.streams, scene.ecus)]
-    for stream, running in _running(events["stream"], bins):
-        states[[rows[stream] for rows in owners]] |= running
+    for stream, overdue in _overdue(events["stream"], bins):
+        for rows in owners:
+            states[rows[stream], overdue] = SILENT
     for rows in owners:
         states[rows[events["stream"][deviant]], bins[deviant]] = DEVIANT
     for bit, node in enumerate(scene.marks):
-        states[place[node]] = NORMAL
         states[place[node], bins[events["marks"] >> bit & 1 > 0]] = DEVIANT
     loads = np.bincount(bins)
     # A second's load, or the rhythm of the IDs themselves would pass for context.
@@ -102,11 +105,10 @@ def _binned(scene: Scene, place: dict[Node, int], most: int) -> tuple[Array, Arr
     return states[:-1], events["speed"][bins.searchsorted(np.arange(len(loads)))], smooth
 
 
-def _running(streams: Array, bins: Array) -> Iterator[tuple[int, Array]]:
-    """A stream is silent only once it is overdue, or any two with a cycle would foretell each other."""
-    order, everywhere = np.argsort(streams, kind="stable"), np.arange(bins[-1] + 1)
+def _overdue(streams: Array, bins: Array) -> Iterator[tuple[int, Array]]:
+    """Only a pause counts as silence, or any two streams with a cycle, or of one scene, would foretell each other."""
+    order = np.argsort(streams, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(streams[order])) + 1):
-        own = bins[rows]
-        patience = min(2.5 * np.median(np.diff(own)) + 1, _MOST_PATIENCE) if len(own) > 1 else 1
-        latest = own[(own.searchsorted(everywhere, "right") - 1).clip(min=0)]
-        yield int(streams[rows[0]]), abs(everywhere - latest) <= patience
+        if len(own := bins[rows]) > 1:
+            patience, lifetime = 2.5 * np.median(np.diff(own)) + 1, np.arange(own[0], own[-1])
+            yield int(streams[rows[0]]), lifetime[lifetime - own[own.searchsorted(lifetime, "right") - 1] > patience]

@@ -27,7 +27,16 @@ from axlewatch.evaluation.convoy import convoy
 from axlewatch.evaluation.experiments import Setup
 from axlewatch.evaluation.experiments.trial_groups import Group
 from axlewatch.evaluation.networks import Workshop
-from axlewatch.evaluation.proving import Contestant, Said, attacked_stretches, audited, errors_of, f1_of, robustness
+from axlewatch.evaluation.proving import (
+    Contestant,
+    Said,
+    attacked_stretches,
+    audited,
+    errors_of,
+    f1_of,
+    robustness,
+    speed_of,
+)
 from axlewatch.evaluation.window_baselines import BASELINES, Classifier
 from axlewatch.nets.architectures.gtt_rgf import ABLATIONS
 from axlewatch.nets.catalogue import GTT_RGF
@@ -37,6 +46,7 @@ from axlewatch.pipeline.v2x.scenes import v2x_scenes
 
 Figures: TypeAlias = dict[str, dict[str, Any]]  # by detector
 CHECKS, LOADS = "checks", {"low": 0.15, "medium": 0.5, "high": 0.9}  # as the share of the fast messages that are on
+UPDATED = "retention after the update"
 _STAGES = dict(zip(ABLATIONS, ("TGEM", "CMV-DD", "GTT-RGF's fusion"), strict=True))
 _TRIP, _STRETCHES, _DRIFT = 100, 48, 0.15
 
@@ -91,7 +101,7 @@ def simulated_trial(seed: int, quick: bool) -> Figures:
     ]
     update = updated(model, new_trips, seed, retrain=True)
     _add_retention(figures, field, everywhere, workshop.checks, update.model, 2 * _STRETCHES, seed)
-    figures[GTT_RGF]["update"] = update.reason
+    figures[GTT_RGF] |= {"update": update.reason, **speed_of(model, _trips(["mixed"], 120, (seed, 6))[0])}
     return figures
 
 
@@ -206,4 +216,4 @@ def _add_retention(
         was = f1_of(contestant.said_of(before))
         figures[name]["retention"] = f1_of(contestant.said_of(after)) / was
         if name == GTT_RGF and new:
-            figures[name]["retention after the update"] = f1_of(Contestant.of(new).said_of(after)) / was
+            figures[name][UPDATED] = f1_of(Contestant.of(new).said_of(after)) / was

@@ -66,7 +66,7 @@ def traffic_of(run: Path) -> dict[str, str]:
     raise InputError(f"{run}: has no .sca file to say which runs share its traffic")
 
 
-def _verdicts(logs: Labelled, model: V2xModel | None, pooled: bool) -> tuple[Array, Array]:
+def verdicts_on(logs: Labelled, model: V2xModel | None, pooled: bool) -> tuple[Array, Array]:
     labels, flags = [], []
     for log, own in sessions(logs, pooled):
         screen = Screen(model, pooled, len(log.receivers), len(own))
@@ -88,7 +88,7 @@ def _fold(training: Sequence[Path], testing: Sequence[Path], pooled: bool, setup
         logs = list(labelled_logs(path, []))
         kind = max(int(labels.max(initial=0)) for _, labels in logs)
         for name, detector in (("checks", None), ("mtnn", model)):
-            said[name + suffix].append((kind, *_verdicts(logs, detector, pooled)))
+            said[name + suffix].append((kind, *verdicts_on(logs, detector, pooled)))
         if fitted:
             rows = summaries((test := samples_of(logs, pooled, most=1 << 62)).sequences)
             for name, classifier in fitted.items():
@@ -114,7 +114,7 @@ def _honest(setup: Setup) -> list[dict[str, Any]]:
         logs = list(labelled_logs(path, []))
         rows.append({"log": f"{path.parent.name}/{path.name}"})
         for name, detector in (("flagged", None), ("flagged_by_mtnn", model)):
-            labels, flags = _verdicts(logs, detector, False)
+            labels, flags = verdicts_on(logs, detector, False)
             rows[-1] |= {"honest": int((labels == 0).sum()), name: int(flags[labels == 0].sum())}
     return rows
 
@@ -138,7 +138,7 @@ def _simulated(setup: Setup) -> list[dict[str, Any]]:
     for kind in range(1, len(TYPES)):
         logs, row = simulate(_TEST_TRAFFIC, [kind], _RECEIVERS // 4), dict[str, float]()
         for name, detector in (("checks", None), ("mtnn", model)):
-            labels, flags = _verdicts(logs, detector, False)
+            labels, flags = verdicts_on(logs, detector, False)
             row |= {
                 name: frame_scores(flags, labels > 0).f1,
                 f"{name}_honest_flagged": float(flags[labels == 0].mean()),

@@ -24,8 +24,8 @@ from axlewatch.pipeline.training.rows import Lens
 _SECONDS, _LEAD_IN, _PROVEN_SHARE = 9.0, 3.0, 0.7
 _ATTACKED_RUNS, _BURSTS, _BURST_RATES = 2, 0.2, (100, 3000)
 # An attack, its family, and the range of its added frames a second. Suspension has no frame that a window could hold.
-Menu: TypeAlias = Sequence[tuple[str, str, tuple[int, int]]]
-_LIE = "lie"
+Menu: TypeAlias = Sequence[tuple[str, str, tuple[int, int] | None]]
+_LIE, _IN_STEP = "lie", [*[("replay", "replay")] * 4, ("payload-fuzzing", "fuzzing"), ("fabrication", "fabrication")]
 MENU: Menu = (
     ("flood", "flood", (100, 5000)),
     ("id-fuzzing", "fuzzing", (3, 1000)),
@@ -44,8 +44,8 @@ class Attack:
 
 
 def timed_menu(emphasis: Mapping[str, float] | None = None) -> Menu:
-    """With small, slow lies too, and with each family as often as its `emphasis` says."""
-    menu = (*MENU, *[(_LIE, "fabrication", (2, 50))] * 2)
+    """With small lies and attacks at an ID's own rate too, and with each family as often as its `emphasis` says."""
+    menu = (*MENU, *[(_LIE, "fabrication", (2, 50))] * 2, *[(kind, family, None) for kind, family in _IN_STEP])
     usual = np.mean(list(emphasis.values())) if emphasis else 1
     times = [round(4 * (emphasis or {}).get(family, usual) / usual) for _, family, _ in menu]
     return [each for each, count in zip(menu, times, strict=True) for _ in range(max(count, 1))]
@@ -73,12 +73,13 @@ def attacked(stretch: Frames, knowledge: Baseline, random: np.random.Generator, 
     kind, family, rates = menu[int(random.integers(len(menu)))]
     start = min(_LEAD_IN, seconds / 3) * random.uniform(0.7, 1.3)
     burst = kind != "masquerade" and random.random() < _BURSTS  # an attack's end has to be learned too
+    rates = _BURST_RATES if burst else rates
     injection = Injection(
         str(random.choice([*MASQUERADES, *["masquerade-extreme"] * 3])) if kind == "masquerade" else kind,
         start,
         random.uniform(0.002, 0.05) if burst else (seconds - start) * random.uniform(0.4, 0.9),
         _targets(kind, stretch, knowledge, random),
-        rate=float(np.exp(random.uniform(*np.log(_BURST_RATES if burst else rates)))),
+        rate=float(np.exp(random.uniform(*np.log(rates)))) if rates else None,
         repair=bool(random.random() < 0.6),
         seed=int(random.integers(2**31)),
     )
