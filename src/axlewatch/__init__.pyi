@@ -6,6 +6,7 @@ from .api.captures import inject as inject
 from .api.captures import inspect as inspect
 from .api.demonstration import demo as demo
 from .api.evaluating import evaluate as evaluate
+from .api.exploring import explore as explore
 from .api.fleets import fleet_join as fleet_join
 from .api.fleets import fleet_keys as fleet_keys
 from .api.fleets import fleet_serve as fleet_serve

@@ -4,7 +4,7 @@ import torch
 from torch.nn import functional
 
 from axlewatch.core.calibration import Calibration
-from axlewatch.nets.architectures import ARCHITECTURES
+from axlewatch.nets.architectures import ARCHITECTURES, gtt_rgf
 from axlewatch.nets.architectures.base import Shape
 from axlewatch.nets.architectures.grama import ABLATIONS, Mamba
 from axlewatch.nets.examples import Runs
@@ -53,6 +53,7 @@ def test_a_windows_graph():
 
 
 RECIPES = [*map(Recipe, ARCHITECTURES), Recipe("grama", "evidence"), Recipe("cnn-bilstm", "published")]
+RECIPES += [Recipe("gtt-rgf", "evidence", part) for part in gtt_rgf.ABLATIONS]
 
 
 @pytest.mark.parametrize("recipe", RECIPES + [Recipe("grama", without=part) for part in ABLATIONS], ids=str)
@@ -60,6 +61,7 @@ def test_onnx_window_by_window_matches_pytorch_on_the_whole(recipe):
     random = np.random.default_rng(0)
     rows = random.random((2, 800, WIDTH), np.float32)
     rows[..., NODE] = random.integers(np.linspace(3, 40, 800), size=(2, 800))
+    rows[..., BURST] = random.integers(4, size=(2, 800))
     runs = Runs(rows, (random.random((2, 800)) < 0.01).astype(np.int8))
     material = Material(runs, runs, runs, ("benign", "flood", "replay"), np.arange(40))
     network = recipe.network(material, 0).eval()

@@ -20,7 +20,6 @@ from axlewatch.core.compiled import Array
 from axlewatch.core.evidence import Facts, Family
 from axlewatch.core.grouping import MAX_IDS, Case
 from axlewatch.core.incident import Incident, Novelty, stable_id
-from axlewatch.core.network import StoredNetwork
 from axlewatch.core.units import SECOND, counted, to_seconds
 from axlewatch.core.weighing import Scales
 
@@ -69,7 +68,7 @@ def incident_of(case: Case, baseline: Baseline, bus_names: Sequence[str]) -> Inc
     }
     evidence["reason"] = REASONS[lead].name
     if baseline.network and len(proofs) < len(case.totals):
-        evidence["network"] = _testimony(case, baseline.network) | {"alone": not proofs}
+        evidence["network"] = _testimony(case, baseline) | {"alone": not proofs}
     if REASONS[lead].of_signal:
         evidence["signal"] = {"number": facts.own.value, "name": signal_name(facts)}
     if REASONS[lead].has_partner:
@@ -99,7 +98,9 @@ def incident_of(case: Case, baseline: Baseline, bus_names: Sequence[str]) -> Inc
     )
 
 
-def _testimony(case: Case, network: StoredNetwork) -> dict[str, Any]:
+def _testimony(case: Case, baseline: Baseline) -> dict[str, Any]:
+    network = baseline.network
+    assert network
     windows = {reason: tally.count for reason, tally in sorted(case.totals.items()) if reason >= len(CHECK_REASONS)}
     attention: Counter[int] = Counter()
     for reason in windows:
@@ -113,7 +114,11 @@ def _testimony(case: Case, network: StoredNetwork) -> dict[str, Any]:
     testimony |= {"windows": sum(windows.values()), "calibration_error": network.calibration.error}
     if reliabilities := case.totals[lead].value:
         owners = {case.bus << 32 | key for key in keys}
-        edges = [edge.described() for edge in network.edges if {edge.source.owner, edge.target.owner} & owners]
+        streams = (baseline.stream(case.bus, key) for key in keys)
+        ecus = {baseline.sender_name(int(each["sender"])) for each in streams if each is not None}
+        own = [edge for edge in network.edges if {edge.source.owner, edge.target.owner} & owners]
+        near = [edge for edge in network.edges if {edge.source.name, edge.target.name} & ecus]
+        edges = [edge.described() for edge in dict.fromkeys(own + near)]
         testimony |= {"reliabilities": unpacked(reliabilities), "graph": edges[:_EXPLAINING_EDGES]}
     return testimony
 

@@ -13,6 +13,7 @@ from axlewatch.cli import (
     convert,
     demo,
     evaluate,
+    explore,
     fleet,
     inject,
     inspect,
@@ -40,6 +41,7 @@ for command in (
     update.rollback,
     convert.convert,
     inject.inject,
+    explore.explore,
 ):
     app.command()(command)
 app.add_typer(v2x.v2x, name="v2x")

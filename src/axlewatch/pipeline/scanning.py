@@ -111,11 +111,11 @@ def split_off_start(name: str, batches: Iterator[Frames], seconds: float, room: 
     raise InputError(f"{name}: the capture ends within {seconds:g} s, so nothing would be left to scan")
 
 
-def peek(batches: Iterator[Frames]) -> tuple[Frames, Iterator[Frames]]:
+def peek(batches: Iterator[Frames], most: int = SAMPLE_FRAMES) -> tuple[Frames, Iterator[Frames]]:
     head, count = [], 0
     for batch in batches:
         head.append(batch)
-        if (count := count + len(batch)) >= SAMPLE_FRAMES:
+        if (count := count + len(batch)) >= most:
             break
-    sample = Frames.join([batch[:SAMPLE_FRAMES] for batch in head])[:SAMPLE_FRAMES]
+    sample = Frames.join([batch[:most] for batch in head])[:most]
     return sample, chain(head, batches)

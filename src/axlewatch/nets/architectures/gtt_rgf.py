@@ -30,8 +30,9 @@ class GttRgf(WindowNetwork):
         self.pointer = nn.Linear(STUDENT, 1)
 
     def _opinions(self, nodes: Tensor, edges: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        alone = torch.eye(int(edges.shape[1]), device=edges.device)
-        taught, own = self.distiller.read(nodes, alone if self.shape.without == "graph" else edges)
+        if self.shape.without == "graph":
+            edges = (edges > 0).float() * torch.eye(int(edges.shape[1]), device=edges.device)
+        taught, own = self.distiller.read(nodes, edges)
         return *self.distiller.opinions(taught.amax(1), own.amax(1)), self.pointer(own)[..., 0]
 
     def encode(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
