@@ -73,3 +73,10 @@ def test_what_cannot_be_injected_is_refused(drive_log, tmp_path):
         with pytest.raises(InputError, match=cause):
             axlewatch.inject(drive_log, **options)
     assert drive_log.read_bytes() == before
+
+
+def test_a_second_attack_keeps_the_labels_of_the_first(drive_log, tmp_path):
+    first = axlewatch.inject(drive_log, tmp_path / "one.log", attack="fabrication", ids=[0x1B0], start=5, duration=2)
+    both = axlewatch.inject(tmp_path / "one.log", attack="flood", start=20, duration=1)
+    forged = both.frames.id[both.labels]
+    assert (set(forged), (forged == 0x1B0).sum(), both.frames.flags.max()) == ({0, 0x1B0}, first.labels.sum(), 0)

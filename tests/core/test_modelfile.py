@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import axlewatch
 from axlewatch import InputError, load_model, save_model
 from axlewatch.can.simulator import Attack, simulate
 from axlewatch.core.files import replacing
@@ -81,3 +82,23 @@ def test_a_model_stored_in_format_1_still_opens_whole():
     assert min(len(model.signals.pairs), len(model.fingerprints), len(model.nodes)) > 0
     frames = simulate(30, "town", [Attack("fabrication", 10, 5, 0x1A0)], seed=22).frames
     assert found(frames, model) == [("fabrication", "0x1A0")]
+
+
+def test_a_hardened_model_with_gtt_rgf_in_format_1_still_opens_whole():
+    """This file and the next must never be regenerated either."""
+    model = load_model(Path(__file__).parents[1] / "data" / "format-1-gtt-rgf.axle")
+    assert (
+        min(len(model.network.edges), len(model.paces), len(model.previous), model.signals.rows["strictness"].sum()) > 0
+    )
+    frames = simulate(30, "town", [Attack("fabrication", 10, 5, 0x1A0)], seed=22).frames
+    [incident] = axlewatch.scan(frames, model).incidents
+    assert (incident.evidence["network"]["ids"][0], incident.evidence["network"]["ors"] > 0.3) == ("0x1A0", True)
+
+
+def test_a_v2x_model_in_format_1_still_opens_whole(tmp_path):
+    model = axlewatch.V2xModel.load(Path(__file__).parents[1] / "data" / "format-1-v2x.axle")
+    assert (model.name, model.classes, model.reference.limit > 0) == ("gtt-rgf", (0, 1, 4, 7), True)
+    axlewatch.v2x_simulate(tmp_path / "run", seconds=40, attacks=[4], receivers=3, seed=5)
+    assert {
+        each.evidence["network"]["family"] for each in axlewatch.v2x_scan(tmp_path / "run", model).misbehaviour
+    } == {4}

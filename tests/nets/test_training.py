@@ -120,9 +120,16 @@ def external(tensor):
     tensor.external_data.add(key="location", value="secret")
 
 
+def greedy(graph):
+    graph.initializer.append(onnx.numpy_helper.from_array(np.array([1 << 30]), "size"))
+    graph.node.append(onnx.helper.make_node("ConstantOfShape", ["size"], ["huge"]))
+    graph.output.add(name="huge")
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
+        (greedy, "cannot be run"),
         (lambda graph: external(graph.initializer[0]), "outside the model"),
         (lambda graph: external(next(n for n in graph.node if n.op_type == "Constant").attribute[0].t), "outside"),
         (lambda graph: graph.sparse_initializer.add(), "never writes"),
@@ -131,7 +138,7 @@ def external(tensor):
         (lambda graph: graph.output.pop(), "wrong shape"),
     ],
 )
-def test_a_model_cannot_make_the_runtime_read_files(spoil, cause, trained, drive, tmp_path, monkeypatch):
+def test_a_model_cannot_make_the_runtime_read_files_or_fill_memory(spoil, cause, trained, drive, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "secret").write_bytes(bytes(1 << 20))
     spoil((graph := onnx.load_from_string(trained.model.network.encoder)).graph)

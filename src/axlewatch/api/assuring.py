@@ -21,7 +21,7 @@ from axlewatch.core.errors import InputError, require_extra
 from axlewatch.core.files import PathLike, refuse_clashes, refuse_overwrite, replacing
 from axlewatch.evaluation.detectors import FrameScorer, thresholded, trainer_named
 from axlewatch.evaluation.v2x_labels import labelled_logs
-from axlewatch.outputs.audit import audit_record
+from axlewatch.outputs.audit_record import audit_record
 from axlewatch.pipeline.learning import Capture, held
 from axlewatch.pipeline.scanner import Car
 from axlewatch.pipeline.sources import Logs, Sources

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from axlewatch.api.arguments import naming_of
-from axlewatch.can.attacks.injection import Injected, Injection, inject_attack
+from axlewatch.can.attacks.injection import Injected, Injection, inject_attack, on_top
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.fitting.streams import fit_baseline
 from axlewatch.can.formats.options import EVERYTHING, Reading
@@ -91,6 +93,7 @@ def inject(
 ) -> Injected:
     """Put one attack into a capture. `output` is written as by `convert`; `output` + ".labels.csv" gets labels."""
     from axlewatch.can.formats.writers import write_candump, writer_for
+    from axlewatch.evaluation.benchmark import load_recordings
     from axlewatch.evaluation.labels import SIDECAR
     from axlewatch.outputs.labels_csv import write_labels
 
@@ -101,7 +104,13 @@ def inject(
         refuse_overwrite(path, [dbc, *sources.files])
     frames, baseline, notices = _study(sources.as_one(), naming)
     knowledge = replace(baseline, bitrate=bitrate)
-    injected = inject_attack(frames, knowledge, Injection(attack, start, duration, ids, signal, rate, repair, seed))
+    injection, earlier = (
+        Injection(attack, start, duration, ids, signal, rate, repair, seed),
+        np.zeros(len(frames), np.bool_),
+    )
+    if not isinstance(log, Frames) and Path(os.fspath(log) + SIDECAR).exists():
+        earlier = load_recordings([Path(log)], [], reading, published=False)[0].attack
+    injected = on_top(earlier, frames, lambda marked: inject_attack(marked, knowledge, injection))
     if outputs:
         with replacing(outputs[0]) as capture, replacing(outputs[1]) as labels:
             writer_for(outputs[0], write_candump)([injected.frames], capture)

@@ -7,11 +7,10 @@ from pathlib import Path
 from axlewatch.api.arguments import ecus_in, triage_by
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.formats.options import EVERYTHING, Reading
-from axlewatch.can.storage import load_model
 from axlewatch.core.errors import InputError, require_positive
 from axlewatch.core.files import PathLike, refuse_clashes, replacing
 from axlewatch.outputs.sending.options import NOWHERE, Sending
-from axlewatch.pipeline.bulk.jobs import Job, Settings, one_for_each_file
+from axlewatch.pipeline.bulk.jobs import Job, Settings, car_of, one_for_each_file
 from axlewatch.pipeline.bulk.running import Spread, run_jobs
 from axlewatch.pipeline.scanning import Observer, ScanResult
 from axlewatch.pipeline.sources import Logs, Sources
@@ -46,7 +45,7 @@ def scan(
     if frames is not None and (ray or journal):
         raise InputError("--frames is written by one process in one go, so it does not go with --ray or --journal")
     require_positive(learn_first=learn_first, bitrate=bitrate, workers=workers)
-    jobs = _jobs(logs, model if isinstance(model, Baseline | None) else Path(model), manifest, vehicle)
+    jobs = _jobs(logs, model if isinstance(model, Baseline | None) else Path(model), manifest, vehicle, bitrate)
     inputs = {path for job in jobs for path in (job.log, job.model) if isinstance(path, Path)}
     refuse_clashes((frames, novelties, report, journal), [manifest, rules, vehicle_file, *inputs])
     triage, notices = triage_by(rules), list[str]()
@@ -81,9 +80,11 @@ def scan(
     return replace(result, notices=result.notices + notices)
 
 
-def _jobs(logs: Logs, model: Path | Baseline | None, manifest: PathLike | None, vehicle: str | None) -> list[Job]:
+def _jobs(
+    logs: Logs, model: Path | Baseline | None, manifest: PathLike | None, vehicle: str | None, bitrate: int | None
+) -> list[Job]:
     if isinstance(model, Path):
-        load_model(model)  # so that a bad one is one error, not one for each log
+        car_of(model, vehicle, bitrate)  # so that a bad one is one error, not one for each log
     if manifest is None:
         return list(one_for_each_file(Job(log, model, vehicle) for log in Sources(logs, EVERYTHING).logs))
     if not isinstance(logs, list | tuple) or logs:

@@ -14,7 +14,7 @@ from axlewatch.core.calibration import calibration_error, reliability_diagram
 from axlewatch.core.progress import tracked
 from axlewatch.core.statistics import frame_scores
 from axlewatch.core.units import to_seconds
-from axlewatch.pipeline.training.drills import Attack
+from axlewatch.pipeline.training.attacks import Attack
 
 _FEWEST_WINDOWS, _FEWEST_ATTACKS = 200, 3  # of each class; of a family
 

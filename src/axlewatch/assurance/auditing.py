@@ -21,7 +21,7 @@ from axlewatch.core.progress import tracked
 from axlewatch.core.units import SECOND, counted, to_seconds
 from axlewatch.pipeline.identity import require_same_car
 from axlewatch.pipeline.learning import Capture, on_common_buses
-from axlewatch.pipeline.training.drills import attacks_on
+from axlewatch.pipeline.training.attacks import attacks_on
 from axlewatch.pipeline.training.survey import Survey, drilled_scenes, scene_of, survey
 from axlewatch.threats.intervals import Interval
 from axlewatch.threats.scene import Scene

@@ -12,7 +12,7 @@ from axlewatch.can.baseline import Baseline
 from axlewatch.can.frames import Frames
 from axlewatch.core.units import SECOND, to_seconds
 from axlewatch.nets.detector import Detector
-from axlewatch.pipeline.training.drills import pieces_of
+from axlewatch.pipeline.training.attacks import pieces_of
 
 Alarms: TypeAlias = Callable[[Frames], Sequence[float]]  # any detector: when each of its alarms went off
 LEAD_IN, ATTACK = 3 * SECOND, 4 * SECOND

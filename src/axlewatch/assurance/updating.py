@@ -16,7 +16,7 @@ from axlewatch.nets.catalogue import DESIGNS
 from axlewatch.pipeline.learning import Capture, measured, on_common_buses
 from axlewatch.pipeline.scanner import Car
 from axlewatch.pipeline.scanning import scan_capture
-from axlewatch.pipeline.training.drills import Attack, attacks_on
+from axlewatch.pipeline.training.attacks import Attack, attacks_on
 from axlewatch.pipeline.training.survey import drilled_scenes, survey
 from axlewatch.threats.ranking import EVERYWHERE
 
@@ -86,7 +86,7 @@ def updated(old: Baseline, captures: Sequence[Capture], seed: int, retrain: bool
 
 def _refitted(old: Baseline, parts: Sequence[Frames], names: Sequence[str]) -> tuple[Baseline, tuple[str, ...]]:
     merged, changed = with_new_firmware(old, fit_baseline(parts, names, None, old))
-    strained, may_rise = measured(merged, parts), np.pad(changed, (0, MAX_BUSES))
+    strained, may_rise = measured(replace(merged, paces={}), parts), np.pad(changed, (0, MAX_BUSES))
     # An ID that is as it was gets no more tolerance, or an attack too weak for an incident would earn itself room.
     peaks = {name: np.where(may_rise, new, merged.peaks.get(name, 0 * new)) for name, new in strained.peaks.items()}
     return replace(strained, peaks=peaks), tuple(map(id_text, merged.streams["key"][changed].tolist()))

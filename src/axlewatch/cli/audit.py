@@ -27,7 +27,7 @@ def audit(
 ) -> None:
     """Rank threats, and find what a model would miss."""
     options: dict[str, Any] = {name: value for name, value in locals().items() if name != "layout"}
-    from axlewatch.outputs.audit import audit_text
+    from axlewatch.outputs.audit_text import audit_text
 
     options["v2x"] = v2x or ()
     result = axlewatch.audit(**options)

@@ -20,7 +20,7 @@ def update(
     seed: Seed = 0,
 ) -> None:
     """Make a model for new firmware, if it proves no worse."""
-    from axlewatch.outputs.audit import update_text
+    from axlewatch.outputs.audit_text import update_text
 
     result = axlewatch.update(logs, model, output, retrain=retrain, seed=seed, reading=reading)
     notices(result.notices)

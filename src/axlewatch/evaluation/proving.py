@@ -26,7 +26,7 @@ from axlewatch.nets.catalogue import NODES, STRIDE
 from axlewatch.nets.detector import Detector
 from axlewatch.nets.digest import links_in
 from axlewatch.pipeline.learning import on_its_buses
-from axlewatch.pipeline.training.drills import pieces_of, stretch_of
+from axlewatch.pipeline.training.attacks import pieces_of, stretch_of
 from axlewatch.pipeline.training.rows import Lens, vocabulary_of
 
 Said: TypeAlias = tuple[Array, Array, Array]  # for each window: whether it holds an attack, its flag, its probability

@@ -1,6 +1,7 @@
 """ONNX Runtime, for graphs that come out of a user's file."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import onnx
@@ -15,6 +16,16 @@ _OPERATORS = frozenset(
     GatherElements Gemm Greater GRU Identity LeakyRelu Less Log LSTM MatMul Mul Neg Pad ReduceMax ReduceMean ReduceSum
     Relu Reshape Shape Sigmoid Slice Softmax Softplus Split Squeeze Sub Tanh Transpose Unsqueeze Where""".split()  # noqa: SIM905
 )
+_MOST_BYTES = 1 << 30  # for all networks of a process together
+
+
+@cache
+def _prepare_runtime() -> None:
+    onnxruntime.disable_telemetry_events()
+    cpu = onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    )
+    onnxruntime.create_and_register_allocator(cpu, onnxruntime.OrtArenaCfg({"max_mem": _MOST_BYTES}))
 
 
 class Graph:
@@ -23,7 +34,8 @@ class Graph:
         options.intra_op_num_threads, options.inter_op_num_threads, options.log_severity_level = threads, 1, 4
         options.add_session_config_entry("session.load_model_format", "ONNX")
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        onnxruntime.disable_telemetry_events()
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        _prepare_runtime()
         try:
             self._session = onnxruntime.InferenceSession(_vetted(data), options, ["CPUExecutionProvider"])
         except Exception as error:  # neither library has a base class for its errors

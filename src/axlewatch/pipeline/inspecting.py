@@ -1,12 +1,13 @@
 """What is on a bus: IDs, rhythms, signals, ECUs and load."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
 
-from axlewatch.can.baseline import FIRST_CLOCK, FIRST_NODE, NO_SENDER, Baseline
+from axlewatch.can.baseline import Baseline
 from axlewatch.can.checksum_forms import FORMS
 from axlewatch.can.frames import ERROR, FD, LENGTH_OF_CODE, REMOTE, Frames, id_text
 from axlewatch.can.load import seconds_on_bus
@@ -102,12 +103,8 @@ def _name(signal: Signal) -> str:
 
 
 def _ecu(baseline: Baseline, stream: Record) -> str:
-    sender = int(stream["sender"])
-    if sender >= FIRST_CLOCK:
-        return f"clock_{sender - FIRST_CLOCK + 1}"
-    if sender >= FIRST_NODE:
-        return baseline.nodes[sender - FIRST_NODE]
-    return "" if sender == NO_SENDER else f"address_{sender:02X}"
+    """As a DBC can name it."""
+    return re.sub(" (group |0x)", "_", baseline.sender_name(int(stream["sender"])))
 
 
 def _summarise_id(baseline: Baseline, number: int) -> IdSummary:

@@ -134,7 +134,9 @@ def measured(baseline: Baseline, parts: Sequence[Frames]) -> Baseline:
             if reached.any():
                 peaks[reason] = np.maximum(reached, peaks.get(reason, 0))
     references = {bus: Reference.fit(np.concatenate(rows), FINEST) for bus, rows in sorted(paces.items())}
-    return replace(baseline, peaks=peaks, paces={bus: each for bus, each in references.items() if each})
+    return replace(
+        baseline, peaks=peaks, paces=baseline.paces | {bus: each for bus, each in references.items() if each}
+    )
 
 
 def _why_nothing_was_learned(captures: Sequence[Capture], parts: Sequence[Frames], excluded: list[Incident]) -> str:

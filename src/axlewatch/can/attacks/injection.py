@@ -1,6 +1,6 @@
 """Put one attack into a capture, and label its frames."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +20,7 @@ KINDS = (*_ADDING, "suspension", *MASQUERADES)
 MAX_RATE = 20_000
 _DEFAULT_RATES = {"flood": 10_000.0, "id-fuzzing": 500.0}
 _TASK_JITTER = 50 * MICROSECOND
+_FORGED = np.uint16(1 << 15)  # a flag that nothing else uses
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,15 @@ def inject_attack(frames: Frames, baseline: Baseline, injection: Injection) -> I
         frames, labels = added(frames, forged, bus, baseline, random)
     times = frames.time[labels] if labels.any() else np.array([start, stop])
     return Injected(frames, labels, Episode(kind, to_seconds(times.min()), to_seconds(times.max()), names, detail))
+
+
+def on_top(labels: Array, frames: Frames, inject: Callable[[Frames], Injected]) -> Injected:
+    """One more attack, on frames of which these `labels` already mark some as forged."""
+    injected = inject(replace(frames, flags=frames.flags | labels * _FORGED))
+    flags = injected.frames.flags
+    return replace(
+        injected, frames=replace(injected.frames, flags=flags % _FORGED), labels=injected.labels | (flags >= _FORGED)
+    )
 
 
 def _displaced(frames: Frames, victims: Sequence[Victim]) -> Array:

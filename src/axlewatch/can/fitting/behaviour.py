@@ -85,7 +85,8 @@ def widen_behaviour(signal: Record, other: Record) -> None:
     if other["changes"] <= 1:
         add_landmarks(signal["rests"], np.array([other["low"], other["high"]]))
     signal["kind"] = other["kind"] if other["changes"] > signal["changes"] else signal["kind"]
-    signal["seen_width"] = max(signal["seen_width"], other["seen_width"])
+    for name in ("seen_width", "strictness"):
+        signal[name] = max(signal[name], other[name])
     signal["two_way"] |= other["two_way"]
     signal["noisy"] |= other["noisy"]
     signal["changes"] += other["changes"]

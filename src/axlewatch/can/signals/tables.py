@@ -12,7 +12,7 @@ from axlewatch.core.compiled import Array, Record, Table, helper, signed
 MAX_SIGNALS = 1 << 16
 LANDMARKS = 4
 NO_VALUE = -(2**40)
-USUAL, HARDENED, ON_TRIAL = range(3)  # a trial is stricter still, which leaves a margin
+HARDENED, ON_TRIAL = 1, 2  # a trial is stricter still, which leaves a margin
 
 SIGNAL = np.dtype(
     [
@@ -30,7 +30,7 @@ SIGNAL = np.dtype(
         ("placeholders", "i8", LANDMARKS),  # values that it jumped to or from, such as "not available"
         ("two_way", "?"),  # it falls as well as rises
         ("noisy", "?"),  # it often changes direction
-        ("strictness", "u1"),  # USUAL, until an audit has shown on other drives that it can be held to more
+        ("strictness", "u1"),  # 0, until an audit has shown on other drives that it can be held to more
         ("scale", "f8"),
         ("offset", "f8"),
     ],

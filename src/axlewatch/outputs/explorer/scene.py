@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from axlewatch.assurance.bench import LEAD_IN
 from axlewatch.assurance.blind_spots import data_signals
-from axlewatch.can.attacks.injection import Injected, Injection, inject_attack
+from axlewatch.can.attacks.injection import Injected, Injection, inject_attack, on_top
 from axlewatch.can.attacks.lies import Lie, told
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.detector import Detector
@@ -24,7 +25,6 @@ from axlewatch.outputs.explorer.subject import Subject
 
 ATTACKS = ("spoof", "fuzz", "flood")  # in the order in which they join the bus
 _LASTS, _LIE, _LIE_RATE = 1.5, 1.3, 50
-_FORGED = 1 << 15  # a flag that nothing else uses, to follow forged frames through later injections
 
 
 def spoofed_signal(model: Baseline, clip: Frames) -> int | None:
@@ -42,26 +42,23 @@ def spoofed_signal(model: Baseline, clip: Frames) -> int | None:
 class Scene:
     def __init__(self, subject: Subject, attacks: Collection[str]) -> None:
         self._model, self._zero = subject.model, int(subject.clip.time[0])
-        self._signal, frames = spoofed_signal(subject.model, subject.clip), subject.clip
-        for attack in ATTACKS:
-            with suppress(InputError):
-                if attack in attacks and (injected := self._injected(frames, attack)):
-                    frames = replace(
-                        injected.frames, flags=injected.frames.flags | injected.labels * np.uint16(_FORGED)
-                    )
-        self._forged = frames.flags >= _FORGED
-        self._frames = replace(frames, flags=frames.flags % _FORGED)
+        self._signal, self._frames = spoofed_signal(subject.model, subject.clip), subject.clip
+        self._forged = np.zeros(len(subject.clip), np.bool_)
+        for attack in filter(attacks.__contains__, ATTACKS):
+            with suppress(InputError):  # the page says so if there is nothing to spoof
+                injected = on_top(self._forged, self._frames, partial(self._injected, attack))
+                self._frames, self._forged = injected.frames, injected.labels
         self.insight = Insight(self._model, self._frames, self._forged)
 
-    def _injected(self, frames: Frames, attack: str) -> Injected | None:
+    def _injected(self, attack: str, frames: Frames) -> Injected:
         if attack != "spoof":
             kind, rate = ("flood", 8000) if attack == "flood" else ("id-fuzzing", 120)
             return inject_attack(frames, self._model, Injection(kind, LEAD_IN / SECOND, _LASTS, rate=rate))
-        if self._signal is None:
-            return None
         start = self._zero + LEAD_IN
-        lie = Lie((self._signal,), _LIE, "added", start, start + int(_LASTS * SECOND), _LIE_RATE)
-        return told(lie, frames, self._model, np.random.default_rng(0))
+        lie = Lie((self._signal or 0,), _LIE, "added", start, start + int(_LASTS * SECOND), _LIE_RATE)
+        if self._signal is None or not (injected := told(lie, frames, self._model, np.random.default_rng(0))):
+            raise InputError("no signal can be spoofed")
+        return injected
 
     def overview(self) -> dict[str, Any]:
         frames, model, bus = self._frames, self._model, int(self._frames.bus[0])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from axlewatch.outputs.audit import drift_text, tally
+from axlewatch.outputs.audit_text import drift_text, tally
 from axlewatch.outputs.web.pages import templates
 from axlewatch.outputs.web.rings import ring_of
 

@@ -50,7 +50,7 @@ def run_job(job: Job, settings: Settings, observe: Observer | None = None) -> Sc
     try:
         sources = Sources(job.log, settings.reading)
         notices = sources.notices
-        car = None if job.model is None else _car(job.model, job.vehicle, settings.bitrate)
+        car = None if job.model is None else car_of(job.model, job.vehicle, settings.bitrate)
         for source in sources:
             try:
                 result.add(_scan_source(source, car, job, settings, observe))
@@ -65,7 +65,7 @@ def run_job(job: Job, settings: Settings, observe: Observer | None = None) -> Sc
     return result
 
 
-def _car(model: Path | Baseline, vehicle: str | None, bitrate: int | None) -> Car:
+def car_of(model: Path | Baseline, vehicle: str | None, bitrate: int | None) -> Car:
     if isinstance(model, Baseline) or not model.is_file():
         return Car.of(model, vehicle, bitrate)
     car = _loaded(model, model.resolve(), model.stat().st_mtime_ns, model.stat().st_size, bitrate)

@@ -17,7 +17,8 @@ from axlewatch.core.progress import tracked
 from axlewatch.nets.examples import RUN, Runs
 from axlewatch.nets.fitting import Material
 from axlewatch.pipeline.learning import Capture, learn_captures
-from axlewatch.pipeline.training.drills import MENU, Menu, drill, pieces_of
+from axlewatch.pipeline.training.attacks import MENU, Menu, pieces_of
+from axlewatch.pipeline.training.drills import drill
 from axlewatch.pipeline.training.rows import Lens, vocabulary_of
 
 CUTS = (0.4, 0.8)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.frames import Frames
 from axlewatch.core.progress import tracked
-from axlewatch.pipeline.training.drills import Attack
+from axlewatch.pipeline.training.attacks import Attack
 from axlewatch.pipeline.training.rows import witnessed
 from axlewatch.threats.graph import ThreatGraph, mine
 from axlewatch.threats.ranking import Threat, rank

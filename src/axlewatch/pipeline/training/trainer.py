@@ -25,7 +25,7 @@ from axlewatch.nets.training import Schedule, checkpoint_for
 from axlewatch.pipeline.identity import require_same_car
 from axlewatch.pipeline.learning import Capture, on_common_buses
 from axlewatch.pipeline.screening import screen
-from axlewatch.pipeline.training.drills import MENU, Menu, attacks_on, timed_menu
+from axlewatch.pipeline.training.attacks import MENU, Menu, attacks_on, timed_menu
 from axlewatch.pipeline.training.material import CUTS, material_of
 from axlewatch.pipeline.training.rows import Lens, vocabulary_of
 from axlewatch.pipeline.training.survey import drilled_scenes, scene_of, survey
