@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import axlewatch
 from axlewatch.can.simulator import Attack, car_dbc, simulate
-from support import write_log
+from support import QUIET_BROWSER, write_log
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
 settings.register_profile(
@@ -80,9 +80,8 @@ def browser():
         pytest.skip("Chromium is not installed")
     from playwright.sync_api import sync_playwright
 
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER)
 
 
 @pytest.fixture

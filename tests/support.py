@@ -11,6 +11,8 @@ from axlewatch.can.frames import EXTENDED, FD
 from axlewatch.pipeline.scanner import Car
 from axlewatch.pipeline.scanning import scan_capture
 
+QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
 
 def sent(can_id, times, payload=bytes(8), flags=0):
     """`can_id` and `payload` are one value or one for each frame; a payload is bytes or hex."""

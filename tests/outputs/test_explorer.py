@@ -14,6 +14,7 @@ import torch
 
 import axlewatch
 from axlewatch.assurance.verdicts import network_verdicts
+from axlewatch.can.simulator import simulate
 from axlewatch.core.calibration import Calibration
 from axlewatch.nets.examples import Runs
 from axlewatch.nets.features import WIDTH
@@ -125,3 +126,9 @@ def test_the_measured_figures_are_those_of_the_results_page():
     published = (Path(__file__).parents[2] / "docs/results.md").read_text()
     for each in json.loads((files("axlewatch.outputs.explorer") / "page/experiments.json").read_text()).values():
         assert [row for row in each["rows"] if f"{row[1]:.{each['places']}f}" not in published] == []
+
+
+def test_it_reads_only_the_start_of_a_long_log(model, tmp_path):
+    log, ready = write_log(simulate(900, seed=9).frames, tmp_path / "long.log"), []
+    axlewatch.explore(log, model, port=0, duration=0.01, on_ready=ready.append)
+    assert ready[0].startswith("http://127.0.0.1:")

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.formats.options import EVERYTHING, Reading
@@ -42,8 +43,9 @@ def explore(
     if log is None:
         subject = demo_subject()
     else:
-        source = next(iter(Sources(log, reading)))
-        capture = Capture(source.name, peek(source.batches, _MOST_FRAMES)[0])
+        [capture] = (
+            Capture(each.name, peek(each.batches, _MOST_FRAMES)[0]) for each in islice(Sources(log, reading), 1)
+        )
         subject = own_subject(capture, model if isinstance(model, Baseline | None) else load_model(model))
     with explorer_routes(subject) as routes, serving(routes, host, port) as address, suppress(KeyboardInterrupt):
         is_over = until(duration, stop)

@@ -16,6 +16,7 @@ from axlewatch.pipeline.training.attacks import pieces_of
 
 Alarms: TypeAlias = Callable[[Frames], Sequence[float]]  # any detector: when each of its alarms went off
 LEAD_IN, ATTACK = 3 * SECOND, 4 * SECOND
+_STRANGERS = 512  # plenty for a quiet stretch, and a detector then starts in a third of the time
 
 
 def alarms_of(model: Baseline) -> Alarms:
@@ -55,7 +56,9 @@ class Bench:
 
     @classmethod
     def of(cls, model: Baseline, with_network: bool = True) -> "Bench":
-        return cls(model, alarms_of(model if with_network else replace(model, network=None)))
+        return cls(
+            model, alarms_of(replace(model, network=model.network if with_network else None, strangers=_STRANGERS))
+        )
 
     def delay(self, stretch: Frames, signals: tuple[int, ...], size: float, style: Style) -> float | None:
         start = int(stretch.time[0]) + LEAD_IN

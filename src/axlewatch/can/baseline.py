@@ -96,6 +96,8 @@ class Baseline:
     temperature: float | None = None  # of the checks' scores, where training has fitted one to this car
     paces: dict[int, Reference] = field(default_factory=dict)  # by bus, where enough was learned to measure drift
     previous: bytes = b""  # the model file that an update started from
+    # Not stored. Unknown IDs share a table of this size, so that fuzzing cannot grow memory. The least seen make room.
+    strangers: int = 8192
 
     @cached_property
     def _index(self) -> dict[tuple[int, int], int]:

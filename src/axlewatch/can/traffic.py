@@ -7,8 +7,6 @@ from axlewatch.can.frames import ERROR, ERROR_KEY, EXTENDED, MAX_BUSES, REMOTE, 
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel, scattered, signed
 from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
 
-# Unknown IDs share a fixed table, so that fuzzing cannot grow memory. The least seen make room for newcomers.
-STRANGERS = 8192
 _WAYS = 4
 
 FIRST = 1  # of its stream
@@ -99,8 +97,8 @@ def _advance(clock: Record, time: int) -> int:
 
 
 @helper
-def _stranger_slot(owner: int, slots: Table, now: int) -> int:
-    first = len(slots) - STRANGERS + scattered(owner) % (STRANGERS // _WAYS) * _WAYS
+def _stranger_slot(owner: int, slots: Table, taken: int, now: int) -> int:
+    first = taken + scattered(owner) % ((len(slots) - taken) // _WAYS) * _WAYS
     weakest, least = first, 1 << 62
     for slot in range(first, first + _WAYS):
         if slots[slot].owner == owner:
@@ -130,6 +128,7 @@ def _prepare(
     out: Table,
 ) -> None:
     known = len(opaque) - 1
+    taken = known + MAX_BUSES
     for row in range(len(time)):
         frame = out[row]
         frame.bus = bus_map[bus[row]]
@@ -150,7 +149,7 @@ def _prepare(
         place = scattered(owner) & len(directory) - 1
         while directory[place] >= 0 and slots[directory[place]].owner != owner:
             place = place + 1 & len(directory) - 1
-        frame.slot = directory[place] if directory[place] >= 0 else _stranger_slot(owner, slots, clock.now)
+        frame.slot = directory[place] if directory[place] >= 0 else _stranger_slot(owner, slots, taken, clock.now)
         slot = slots[frame.slot]
         if slot.frames == 0:
             marks |= FIRST
@@ -197,4 +196,4 @@ class Traffic:
 
 
 def slot_count(baseline: Baseline) -> int:
-    return len(baseline.streams) + MAX_BUSES + STRANGERS
+    return len(baseline.streams) + MAX_BUSES + baseline.strangers

@@ -20,6 +20,7 @@ KINDS = (*_ADDING, "suspension", *MASQUERADES)
 MAX_RATE = 20_000
 _DEFAULT_RATES = {"flood": 10_000.0, "id-fuzzing": 500.0}
 _TASK_JITTER = 50 * MICROSECOND
+_STUDIED = 300 * SECOND  # on either side of an attack, to learn how the logger stamps frames
 _FORGED = np.uint16(1 << 15)  # a flag that nothing else uses
 
 
@@ -219,7 +220,9 @@ def _on_known_id(
 def added(
     frames: Frames, forged: Frames, bus: int, baseline: Baseline, random: np.random.Generator
 ) -> tuple[Frames, Array]:
-    own, others = frames[frames.bus == bus], frames[frames.bus != bus]
+    near = (frames.time >= forged.time.min() - _STUDIED) & (frames.time <= forged.time.max() + _STUDIED)
+    near &= frames.bus == bus
+    own, others = frames[near], frames[~near]
     forged.bus[:] = bus
     bitrate = baseline.bitrate or likely_bitrate(own, baseline.buses[bus].j1939)
     merged, labels = merge_onto_wire(own, forged, bitrate, random)

@@ -1,0 +1,111 @@
+"""Each example in the README and the guides is run, and each synopsis is held against the command line."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+import axlewatch
+from axlewatch.can.simulator import simulate
+from axlewatch.cli import app
+from serial_bus import AXLEWATCH
+from support import write_log
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GUIDES = [page for page in PAGES if page.parent.name != "docs"]
+UNTIL_STOPPED = ("explore", "--dashboard", "v2x watch")
+
+
+def lines_of(page):
+    return re.findall(r"^    axlewatch (.*)$", page.read_text(), re.MULTILINE)
+
+
+def options_of(command):
+    return {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
+
+
+def commands_named(words, command=None):
+    command = command or get_command(app)
+    if not hasattr(command, "commands"):
+        return [command]
+    return [each for name in words[0].split("|") for each in commands_named(words[1:], command.commands[name])]
+
+
+@pytest.fixture
+def folder(tmp_path, clean, attacked_log, dbc_file, model_file):
+    write_log(clean, tmp_path / "clean.log")
+    write_log(simulate(120, seed=6).frames, tmp_path / "other.log")
+    (tmp_path / "logs").mkdir()
+    copies = {"suspect.log": attacked_log, "logs/monday.log": attacked_log, "car.dbc": dbc_file, "car.axle": model_file}
+    for name, source in copies.items():
+        shutil.copy(source, tmp_path / name)
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.stem)
+def test_the_examples_run(page, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    for name, content in re.findall(r"`(\w+\.csv)`:\n\n```csv\n(.*?)```", page.read_text(), re.DOTALL):
+        Path(name).write_text(content)
+    for example in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+        exec(example, {})
+    running = []
+    for line in lines_of(page):
+        words = shlex.split(line.removesuffix("&")) + ["--duration", "0.5"] * any(map(line.__contains__, UNTIL_STOPPED))
+        running.append(
+            (line, subprocess.Popen([*AXLEWATCH, *words], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE))
+        )
+        while running and not line.endswith("&"):
+            started, process = running.pop()
+            said = process.communicate(timeout=600)[1].decode()
+            finds = re.match(r"(v2x )?scan|watch.*--replay", started) is not None
+            lacks_a_bus = "-i socketcan" in started and "never connected" in said
+            assert process.returncode == finds or lacks_a_bus, (started, said)
+
+
+def test_each_synopsis_names_real_commands_and_options():
+    for line in (line for page in PAGES for line in lines_of(page)):
+        for command in commands_named(line.split()):
+            assert set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", line)) <= options_of(command), line
+
+
+def test_the_docs_and_the_command_line_have_the_same_options_and_functions():
+    def leaves(command, path=()):
+        if not hasattr(command, "commands"):
+            return [(path, command)]
+        return [each for name, own in command.commands.items() for each in leaves(own, (*path, name))]
+
+    text, commands = (
+        "\n".join(page.read_text() for page in PAGES if page.name != "results.md"),
+        leaves(get_command(app)),
+    )
+    named, real = (
+        set(re.findall(r"(?<![\w#-])--[a-z][\w-]*", text)),
+        set().union(*(options_of(each) for _, each in commands)),
+    )
+    assert named - real == set()
+    assert [
+        each.opts
+        for _, command in commands
+        for each in command.params
+        if each.opts[0].startswith("-") and not any(f"{name}" in text for name in (*each.opts, *each.secondary_opts))
+    ] == []
+    functions = {"evaluate" if path[0] == "evaluate" else "_".join(path) for path, _ in commands}
+    assert [name for name in functions if name not in axlewatch.__all__ or f"`{name}(" not in text] == []
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for target, _, anchor in (
+            link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())
+        ):
+            path = page.parent / target if target else page
+            titles = re.findall(r"^#+ (.*)$", path.read_text(), re.MULTILINE) if anchor else []
+            assert path.exists() and (
+                not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in titles]
+            ), (page.name, target, anchor)
