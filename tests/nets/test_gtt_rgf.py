@@ -89,8 +89,8 @@ def test_any_batching_gives_the_same_incidents(trained, attacked, seed, most):
 
 
 def test_an_update_judges_the_network_too(trained, model):
-    result = axlewatch.update(reflashed(simulate(150, seed=7).frames, model, 0.15, seed=1), trained.model)
-    assert (result.model.network.name, result.gates[0].after > 0.85) == ("gtt-rgf", True)
+    result = axlewatch.update(reflashed(simulate(150, seed=7).frames, model, 0.15, seed=1), trained.model, retrain=True)
+    assert (result.model.network != trained.model.network, result.gates[0].after > 0.85) == (True, True)
 
 
 def test_it_needs_the_evidence(clean, model):

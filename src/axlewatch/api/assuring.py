@@ -105,13 +105,14 @@ def update(
     model: PathLike | Baseline,
     output: PathLike | None = None,
     *,
-    retrain: bool = True,
+    retrain: bool = False,
     seed: int = 0,
     reading: Reading = EVERYTHING,
 ) -> UpdateResult:
     """Make a model for new firmware from attack-free logs. If it is refused, nothing is written.
 
-    It is accepted only if the logs hold no incident, and detection, robustness and calibration hold.
+    It is accepted only if the logs hold no incident, and detection, robustness and calibration hold. The
+    network stays as it is unless `retrain` is set, since a new one knows only what these logs show.
     """
     sources, old = Sources(logs, reading), model if isinstance(model, Baseline) else load_model(model)
     refuse_overwrite(output, [None if isinstance(model, Baseline) else model, *sources.files])

@@ -24,10 +24,11 @@ from axlewatch.core.compiled import Array, Table
 from axlewatch.core.evidence import FINDING, NO_FRAME
 from axlewatch.core.grouping import Case, Docket
 from axlewatch.core.incident import Incident, Novelty
+from axlewatch.core.units import SECOND
 from axlewatch.core.weighing import VERDICT, Scales
 
 _STEP_FRAMES = 16_384  # small enough that every check finds the frames still in the CPU's cache
-_THIN_SECONDS = 10
+_THIN_SECONDS, _RETIMING = 10, 4 * SECOND
 USUAL_TEMPERATURE = 2.8  # fitted by `evaluate response`, on real drives
 _REMEMBERED_SWEEPS = 1024
 _SAME_BUSES = np.arange(MAX_BUSES, dtype=np.uint8)
@@ -192,6 +193,8 @@ class Detector:
         assert self._witness
         parts = [verdicts.copy() for verdicts in self._weigh(findings, rows)]
         testimony = self._witness.testify(rows, step, self._evidence.of(rows, findings, self.trusts_times))
+        if len(testimony):  # while new cycles are being found, the evidence is off for good reason
+            testimony = testimony[rows["now"][testimony["at"]] > self._retiming.changed_at + _RETIMING]
         testimony["reason"] += len(CHECK_REASONS)
         testimony["subject"] = len(self.baseline.streams) + testimony["bus"]
         for verdicts in self._witness_scales.weigh(testimony, rows) if len(testimony) else ():

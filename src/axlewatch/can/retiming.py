@@ -13,10 +13,10 @@ from axlewatch.can.checks.check import integers, per_stream
 from axlewatch.can.culprit import step_cost
 from axlewatch.can.traffic import FIRST, NO_DATA, RESUMED
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel
-from axlewatch.core.units import MILLISECOND, SECOND
+from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
 
 OTHER_PACE = 0.12  # of a cycle; less is a clock's or a logger's doing
-_EVEN_GAPS, _TRIAL_FRAMES = 5, 48
+_EVEN_GAPS, _EVEN_SLOW_GAPS, _SLOW, _TRIAL_FRAMES = 5, 3, 150 * MILLISECOND, 48
 _MOST_TIMES, _FASTEST = 5.5, 4 * MILLISECOND
 ROOM_FOR_TWO = 1.7  # times the learned rate
 _DETOUR, _DOUBT_OF_A_DETOUR, _TOO_MUCH_DOUBT = 6.0, 4, 12  # nats; each frame without a detour takes 1 away
@@ -43,7 +43,7 @@ def _judged(state: Record, stream: Record, costs: Array, gap: int, word: int) ->
     if state.cycle:
         return 0 if state.doubt >= _TOO_MUCH_DOUBT else int(state.cycle)
     state.trial -= state.doubt == 0 or not state.adopted
-    if state.even < _EVEN_GAPS or state.doubt:
+    if state.even < (_EVEN_SLOW_GAPS if stream.period > _SLOW else _EVEN_GAPS) or state.doubt:
         return 0
     pace = state.total // state.even
     possible = max(_FASTEST, stream.period / _MOST_TIMES) < pace < stream.period * _MOST_TIMES
@@ -83,6 +83,10 @@ class Retiming:
         self._learned, self._costs = baseline.streams, baseline.step_costs
         self.streams = baseline.streams.copy()  # as they are now
         self._states = per_stream(baseline, integers("last word older trial even total doubt cycle adopted restarts"))
+        self.changed_at = LONG_AGO
+        self._states["cycle"] = self._states["adopted"] = self._learned["expected_period"]
+        for slot in np.flatnonzero(self._states["cycle"]).tolist():
+            self._apply(slot)
 
     def parts(self, rows: Table) -> Iterator[slice]:
         """The rows, cut where `streams` changes, so that it does so at the same frame in any batching."""
@@ -90,7 +94,7 @@ class Retiming:
         while (end := start + _follow(rows[start:], self._learned, self._costs, self._states)) < len(rows):
             yield slice(start, end + 1)
             self._apply(int(rows["slot"][end]))
-            start = end + 1
+            start, self.changed_at = end + 1, int(rows["now"][end])
         if start < len(rows):
             yield slice(start, len(rows))
 

@@ -20,7 +20,7 @@ from axlewatch.core.files import PathLike, replacing
 from axlewatch.core.modelfile import damaged_model, model_bytes, read_model
 from axlewatch.core.network import StoredNetwork
 
-_DURATIONS = ("period", "jitter", "margin", "patience", "heartbeat_rest")
+_DURATIONS = ("period", "expected_period", "jitter", "margin", "patience", "heartbeat_rest")
 _OPTIONAL = ("strictness", "expected_period")  # columns that are zero where a model lacks them
 
 
@@ -126,6 +126,7 @@ def _check_streams(baseline: Baseline) -> None:
     _require(all(peak.shape == (count + MAX_BUSES,) and (peak >= 0).all() for peak in baseline.peaks.values()), "peaks")
     _require(streams["length"].max() <= FD_BYTES and streams["counters"].max() <= MAX_COUNTERS, "lengths")
     _require(((last_counter_byte < streams["length"][:, None]) | ~counting).all(), "counter positions")
+    _require((streams["expected_period"] <= streams["period"]).all(), "expected cycles")
     _require(((streams["counter_modulus"] > 0) | ~counting).all(), "counter ranges")
     _require(streams["checksum"].max() < len(FORMS), "checksum forms")
     _require(((streams["checksum_byte"] < streams["length"]) | (streams["checksum"] == 0)).all(), "checksums")

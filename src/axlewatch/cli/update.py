@@ -16,7 +16,7 @@ def update(
     model: Model,
     output: Output,
     reading: Any,
-    retrain: Annotated[bool, typer.Option(help="Train the model's network again, if it has one.")] = True,
+    retrain: Annotated[bool, typer.Option("--retrain", help="Train the model's network on these logs.")] = False,
     seed: Seed = 0,
 ) -> None:
     """Make a model for new firmware, if it proves no worse."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from axlewatch.can.evidence import COLUMNS, PROOF, SCORE
-from axlewatch.core.compiled import Array, Record, Table, helper, kernel
+from axlewatch.core.compiled import Array, Record, Table, helper, kernel, scattered, signed
 from axlewatch.core.network import Edge
 from axlewatch.nets.catalogue import NODES, STRIDE
 from axlewatch.nets.features import FIRST_BYTE, FIRST_EVIDENCE, LINKS, NODE, SHARE, WIDTH
@@ -21,6 +21,7 @@ SEEN = np.dtype(
     ]
 )
 FRAMES_A_UNIT = 500  # of the SHARE in a window's last row
+_UNKNOWN_NODES = 64  # as one node, a slow new ID and a fast one would add up to a flood
 _LOUDNESS = {"unknown": 0.1, "hurry": 0.2, "unsettled": 0.0, "new bits": 0.2, "late": 0.5, "score": 3.0}
 _WEIGHTS = np.array([_LOUDNESS.get(name, 1.0) for name in COLUMNS], np.float32)
 _SCORE, _PROOF = FIRST_EVIDENCE + SCORE, FIRST_EVIDENCE + PROOF
@@ -75,7 +76,10 @@ def _close(halves: Table, kept: Array, links: Array, chosen: Array, rows: Array,
         side, row, seen = _louder(halves, node), rows[place], about[place]
         seen.number, seen.now, seen.key = halves[side, node].number, halves[side, node].now, halves[side, node].key
         if place < count:
-            row[NODE], row[SHARE] = node, np.log1p(halves[0, node].frames + halves[1, node].frames) / 4
+            row[NODE], row[SHARE] = (
+                node * (node < len(links)),
+                np.log1p(halves[0, node].frames + halves[1, node].frames) / 4,
+            )
             for column in range(FIRST_BYTE, FIRST_EVIDENCE):
                 row[column] = kept[side, node, column]
             for each in range(2):
@@ -83,7 +87,7 @@ def _close(halves: Table, kept: Array, links: Array, chosen: Array, rows: Array,
                     row[column] = max(row[column], kept[each, node, column])
                 seen.label = max(seen.label, halves[each, node].label if halves[each, node].frames else 0)
             for other in range(count):
-                row[LINKS] += links[chosen[other], node] << other
+                row[LINKS] += links[chosen[other], node] << other if max(chosen[other], node) < len(links) else 0
             seen.score, seen.proof = row[_SCORE], row[_PROOF] > 0
     for each in range(2):  # so that a window keeps its label if the forged ID was not among the loudest
         for node in range(halves.shape[1]):
@@ -122,7 +126,7 @@ def _digest(
                     for node in range(halves.shape[1]):
                         halves[side, node].frames = 0
             clock.stride = stride
-        node = int(rows[at, NODE])
+        node = int(rows[at, NODE]) or len(links) + scattered(signed(seen[at].key)) % _UNKNOWN_NODES
         _add(rows[at], seen[at], halves[stride % 2, node], kept[stride % 2, node])
     return count
 
@@ -150,7 +154,7 @@ def links_in(edges: Sequence[Edge], vocabulary: Sequence[int]) -> Array:
 
 class Digest:
     def __init__(self, links: Array) -> None:
-        nodes = len(links)
+        nodes = len(links) + _UNKNOWN_NODES
         self._state = np.zeros((2, nodes), _HALF), np.zeros((2, nodes, WIDTH), np.float32), np.zeros(1, _CLOCK)
         self._links, self._chosen = links, np.zeros(NODES, np.int64)
 

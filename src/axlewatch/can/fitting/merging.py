@@ -14,7 +14,7 @@ from axlewatch.can.retiming import OTHER_PACE, ROOM_FOR_TWO
 from axlewatch.core.compiled import Array, Record, Table
 
 _THIN = 24  # frames
-_TIMING = ["cyclic", "period", "jitter", "margin", "patience", "clock_period", "clock_error"]
+_TIMING = ["cyclic", "period", "expected_period", "jitter", "margin", "patience", "clock_period", "clock_error"]
 _COUNTER = [name for name in STREAM.names or () if name.startswith("counter")]
 _CHECKSUM = [name for name in STREAM.names or () if name.startswith("checksum")]
 
@@ -65,7 +65,7 @@ def with_new_firmware(old: Baseline, new: Baseline) -> tuple[Baseline, Array]:
             if changed[place] and ROOM_FOR_TWO * fitted["period"] < stream["period"] and not fitted["counters"]:
                 stream["expected_period"] = fitted["period"]
             elif changed[place]:
-                _take(stream, fitted, [*_TIMING, "heartbeat_rest", "expected_period"])
+                _take(stream, fitted, [*_TIMING, "heartbeat_rest"])
     return replace(merged, seconds=old.seconds), changed
 
 

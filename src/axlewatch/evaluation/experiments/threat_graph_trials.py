@@ -97,9 +97,10 @@ def simulated_trial(seed: int, quick: bool) -> Figures:
     everywhere = [trip for own in tests.values() for trip in own]
     _add_robustness(figures, field, everywhere, workshop.checks, 40, seed)
     new_trips = [
-        Capture("", reflashed(each, workshop.checks, _DRIFT, seed)) for each in _trips(CONTEXTS[1:], _TRIP, (seed, 4))
+        Capture("a new trip", reflashed(each, workshop.checks, _DRIFT, seed))
+        for each in _trips(CONTEXTS[1:], _TRIP, (seed, 4))
     ]
-    update = updated(model, new_trips, seed, retrain=True)
+    update = updated(model, new_trips, seed, retrain=False)
     _add_retention(figures, field, everywhere, workshop.checks, update.model, 2 * _STRETCHES, seed)
     figures[GTT_RGF] |= {"update": update.reason, **speed_of(model, _trips(["mixed"], 120, (seed, 6))[0])}
     return figures

@@ -20,7 +20,7 @@ def drill(
     piece: Frames, judge: Baseline, lens: Lens, menu: Menu, random: np.random.Generator, for_training: bool
 ) -> Runs:
     """`judge` gives the evidence and must not have learned the piece. One bus only."""
-    stretch, judge = with_novelties(stretch_of(piece, random), judge, random)
+    stretch, judge = with_novelties(stretch_of(piece, random), judge, random, sweeping=lens.links is not None)
     if not (attack := attacked(stretch, lens.model, random, menu)):
         return Runs.join([])
     (features, seen), labels = lens.seen(attack.frames, judge), attack.labels

@@ -9,16 +9,20 @@ from axlewatch.can.frames import EXTENDED, MAX_EXTENDED_ID, MAX_STANDARD_ID, Fra
 from axlewatch.core.compiled import Array, Record
 from axlewatch.core.units import MILLISECOND
 
-_MOST = 6
+_MOST, _SWEEPING_SHARE = 6, 0.4
 _SLOW = 90 * MILLISECOND  # only slower senders add frames for events
 
 
-def with_novelties(frames: Frames, judge: Baseline, random: np.random.Generator) -> tuple[Frames, Baseline]:
+def with_novelties(
+    frames: Frames, judge: Baseline, random: np.random.Generator, sweeping: bool = False
+) -> tuple[Frames, Baseline]:
+    """Now and then, if `sweeping`, as many as new firmware brings."""
+    most = max(_MOST, len(judge.streams) // 3) if sweeping and random.random() < _SWEEPING_SHARE else _MOST
     frames, streams, keys = frames[np.arange(len(frames))], judge.streams.copy(), frames.keys
     extra = [frames]
     # The busier an ID, the more windows a change in it touches, and the more there is to learn from it.
     for number in np.argsort(random.exponential(size=len(streams)) / np.sqrt(streams["frames"] + 1))[
-        : random.integers(_MOST + 1)
+        : random.integers(most + 1)
     ]:
         stream, own = streams[number], np.flatnonzero((keys == streams["key"][number]) & frames.is_data)
         if len(own) < 2:
