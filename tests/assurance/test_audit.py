@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 import axlewatch
 from axlewatch.assurance.bench import Bench, quiet_stretches
+from axlewatch.assurance.blind_spots import data_signals
+from axlewatch.assurance.hardening import hardened
 from axlewatch.assurance.search import smallest_caught
 from axlewatch.assurance.updating import replay_weight
 from axlewatch.can.attacks.lies import STYLES, Lie, told
@@ -81,6 +83,10 @@ def test_hardening_finds_smaller_lies_and_raises_nothing(audited, named):
     [stretch], wheel = quiet_stretches([other], lambda frames: (), 1)[0], named.signals.names.index("wheel_fl")
     caught = [Bench.of(each).delay(stretch, (wheel,), 0.08, "drift") < math.inf for each in (named, stricter)]
     assert (caught, found(other, stricter)) == ([False, True], [])
+
+
+def test_the_drive_that_was_learned_hardens_nothing(clean, named):
+    assert not hardened(named, data_signals(named), [clean]).signals.rows["strictness"].any()
 
 
 def test_the_report_has_every_part(audited, page):

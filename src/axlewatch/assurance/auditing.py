@@ -104,10 +104,8 @@ def _scanned(model: Baseline, capture: Capture) -> tuple[list[tuple[float, float
     detector = Detector(model, on_paces=measure)
     incidents = detector.feed(capture.frames).incidents + detector.finish().incidents
     require_same_car(detector, capture.name)
-    notices, limits = (
-        {each.bus: each.explanation for each in detector.drifts()},
-        {n: own.limit for n, own in model.paces.items()},
-    )
+    notices = {each.bus: each.explanation for each in detector.drifts()}
+    limits = {number: own.limit for number, own in model.paces.items()}
     buses = [(number, bus.name) for number, bus in enumerate(model.buses) if number in distances]
     drift = [
         BusDrift(capture.name, name, limits.get(number), distances[number], notices.get(name)) for number, name in buses

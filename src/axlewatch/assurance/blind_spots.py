@@ -83,20 +83,18 @@ def protection_of(number: int, benches: Sequence[Bench], stretches: dict[int, li
         if each.caught < math.inf
     }
     reachable = any(each.blind or each.missed >= raw_size(model, number, GOAL) for each in known.values())
-    unseen = (number,) if reachable else next(_unseen_pairs(number, benches[-1], moments), ())
+    unseen = (number,) if reachable else next(_unseen_lies(number, benches[-1], moments), ())
     return Protection(*names, _summary(caught, unit), caught, tuple(_id_of(model, each) for each in unseen))
 
 
 def _limit(number: int, style: Style, benches: Sequence[Bench], moments: Sequence[Frames]) -> Limit | None:
     row, limit = benches[0].model.signals.rows[number], None
-    most = (
-        max(1, min(3 * int(row["high"] - row["low"]), 3 << int(row["seen_width"]) >> 3))
-        if row["kind"] == Kind.PHYSICAL
-        else 1
-    )
+    span = int(row["high"] - row["low"])
+    # Short of half the bits that are known to be its own, beyond which a change wraps around.
+    most = max(1, min(3 * span, 3 << int(row["seen_width"]) >> 3)) if row["kind"] == Kind.PHYSICAL else 1
 
     def probe(bench: Bench, stretch: Frames, size: float) -> float | None:
-        return bench.delay(stretch, (number,), size / int(row["high"] - row["low"]), style)
+        return bench.delay(stretch, (number,), size / span, style)
 
     for bench in benches:
         probes = [partial(probe, bench, stretch) for stretch in moments]
@@ -107,11 +105,11 @@ def _limit(number: int, style: Style, benches: Sequence[Bench], moments: Sequenc
     return limit
 
 
-def _unseen_pairs(number: int, bench: Bench, moments: Sequence[Frames]) -> Iterator[tuple[int, ...]]:
-    for partner in partners_of(bench.model, number)[:_MOST_PARTNERS]:
-        delays = (bench.delay(each, (number, partner), GOAL, style) for each in moments for style in MASQUERADES)
-        if math.inf in delays:
-            yield number, partner
+def _unseen_lies(number: int, bench: Bench, moments: Sequence[Frames]) -> Iterator[tuple[int, ...]]:
+    """The signals of each lie of the goal's size that some moment misses: alone first, and then with a partner."""
+    for signals in ((number,), *((number, each) for each in partners_of(bench.model, number)[:_MOST_PARTNERS])):
+        if math.inf in (bench.delay(each, signals, GOAL, style) for each in moments for style in MASQUERADES):
+            yield signals
 
 
 def _id_of(model: Baseline, signal: int) -> str:

@@ -13,13 +13,14 @@ from axlewatch.can.signals.tables import HARDENED, ON_TRIAL
 from axlewatch.core.compiled import Array
 
 _FEWEST_CHANGES, _LEAST_RANGE = 500, 0.25  # that the drives must show of it; the range as a share of the learned
+_SHARED = 0.2  # of its noisy stretches
 
 
 def hardened(model: Baseline, signals: Sequence[int], captures: Sequence[Frames]) -> Baseline:
     """Those of the `signals` that the attack-free `captures` exercise, and that raise nothing on a stricter trial."""
-    rows = model.signals.rows
+    rows, captures = model.signals.rows, [frames for frames in captures if not _was_learned(model, frames)]
     chosen = np.zeros(len(rows), np.bool_)
-    chosen[[number for number in signals if _is_exercised(model, number, captures)]] = True
+    chosen[[number for number in signals if captures and _is_exercised(model, number, captures)]] = True
     while chosen.any():
         trial = _with_strictness(replace(model, network=None), chosen, ON_TRIAL)
         strained = np.zeros(len(model.streams), np.bool_)
@@ -31,6 +32,13 @@ def hardened(model: Baseline, signals: Sequence[int], captures: Sequence[Frames]
             break
         chosen &= ~failed
     return _with_strictness(model, chosen, HARDENED)
+
+
+def _was_learned(model: Baseline, frames: Frames) -> bool:
+    """Traffic that the bounds were fitted to cannot show that they hold."""
+    forgetful = replace(model, network=None, fingerprints=model.fingerprints[:0])
+    (detector := Detector(forgetful, measuring=True)).feed(frames)
+    return bool(np.isin(own := detector.fingerprints(), model.fingerprints).sum() > _SHARED * len(own))
 
 
 def _with_strictness(model: Baseline, chosen: Array, strictness: int) -> Baseline:

@@ -7,6 +7,7 @@ import numpy as np
 
 from axlewatch.assurance.appraisal import Appraisal, appraise
 from axlewatch.can.baseline import Baseline
+from axlewatch.can.checks import surplus
 from axlewatch.can.fitting.merging import with_new_firmware
 from axlewatch.can.fitting.streams import fit_baseline
 from axlewatch.can.frames import MAX_BUSES, Frames, id_text
@@ -62,11 +63,8 @@ def updated(old: Baseline, captures: Sequence[Capture], seed: int, retrain: bool
             first = f"the first at {incidents[0].start:.3f}: {incidents[0].explanation}"
             return UpdateResult(None, f"{capture.name} has {counted(len(incidents), 'incident')}, {first}")
     names, parts = on_common_buses(captures, old)
-    cuts = [int(_LEARNED_SHARE * len(frames)) for frames in parts]
-    learned, held_out = (
-        [frames[rows] for frames, rows in zip(parts, side, strict=True)]
-        for side in (map(slice, cuts), (slice(cut, None) for cut in cuts))
-    )
+    learned = [frames[: int(_LEARNED_SHARE * len(frames))] for frames in parts]
+    held_out = [frames[len(start) :] for frames, start in zip(parts, learned, strict=True)]
     checks, ids = _refitted(old, learned, names)
     attacks = attacks_on(held_out, checks, seed, _ATTACKS)
     if not (before := appraise(old, attacks)):
@@ -86,9 +84,12 @@ def updated(old: Baseline, captures: Sequence[Capture], seed: int, retrain: bool
 
 def _refitted(old: Baseline, parts: Sequence[Frames], names: Sequence[str]) -> tuple[Baseline, tuple[str, ...]]:
     merged, changed = with_new_firmware(old, fit_baseline(parts, names, None, old))
-    strained, may_rise = measured(replace(merged, paces={}), parts), np.pad(changed, (0, MAX_BUSES))
-    # An ID that is as it was gets no more tolerance, or an attack too weak for an incident would earn itself room.
-    peaks = {name: np.where(may_rise, new, merged.peaks.get(name, 0 * new)) for name, new in strained.peaks.items()}
+    strained, new = measured(replace(merged, paces={}), parts), np.arange(len(changed)) >= len(old.streams)
+    # Only timing may earn a known ID more tolerance, or an attack too weak for an incident would make itself room.
+    timing, peaks = {reason.name for reason in surplus.CHECK.reasons}, {}
+    for name, reached in strained.peaks.items():
+        may_rise = np.pad(changed if name in timing else new, (0, MAX_BUSES))
+        peaks[name] = np.where(may_rise, reached, merged.peaks.get(name, 0 * reached))
     return replace(strained, peaks=peaks), tuple(map(id_text, merged.streams["key"][changed].tolist()))
 
 

@@ -26,10 +26,11 @@ def audit_record(
     """A part that there was too little traffic for is the text "not enough data"."""
     graph, network = found.threats.graph, car.baseline.network
     ranking = {road: list(map(_threat, found.threats.ranking.get(road, ()))) for road in (EVERYWHERE, *ROADS)}
+    own = "checks" + (f" and {network.name}" if network else "")
     return {
         "vehicle": car.vehicle,
         "model": car.digest,
-        "detector": detector or "checks" + (f" and {network.name}" if network else ""),
+        "detector": own + f"; for the blind spots, {detector}" * bool(detector),
         "axlewatch": own_version(),
         "written": utc_text(time.time()),
         "seed": seed,
