@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from axlewatch.can.evidence import COLUMNS, VIEWS
+from axlewatch.can.evidence import COLUMNS, PROOF, VIEWS
 from axlewatch.nets.architectures.base import Shape, WindowNetwork
 from axlewatch.nets.architectures.distiller import STUDENT, Columns, Distiller
 from axlewatch.nets.architectures.fusion import Fusion, reach
@@ -12,6 +12,7 @@ from axlewatch.nets.features import FIRST_BYTE, FIRST_EVIDENCE, ROAD, SHARE
 
 ABLATIONS = ("graph", "distillation", "fusion")
 DILATIONS, _HORIZON = (1, 2, 4, 8), 20
+_PROOF_ODDS = 5.0
 
 
 def _columns(shape: Shape) -> Columns:
@@ -33,14 +34,20 @@ class GttRgf(WindowNetwork):
         if self.shape.without == "graph":
             edges = (edges > 0).float() * torch.eye(int(edges.shape[1]), device=edges.device)
         taught, own = self.distiller.read(nodes, edges)
-        return *self.distiller.opinions(taught.amax(1), own.amax(1)), self.pointer(own)[..., 0]
+        teachers, student, token = self.distiller.opinions(taught.amax(1), own.amax(1))
+        proof = nodes[..., FIRST_EVIDENCE + PROOF].amax(1, keepdim=True)
+        return teachers, student, torch.cat([proof, token], 1), self.pointer(own)[..., 0]
+
+    def _judged(self, tokens: Tensor) -> Tensor:
+        """The checks' proof counts by a fixed amount, since a short capture cannot show every way to get one."""
+        logits: Tensor = self.fusion(tokens[..., 1:])
+        return torch.cat([logits[..., :1] - _PROOF_ODDS * tokens[:, reach(DILATIONS) :, :1], logits[..., 1:]], 2)
 
     def encode(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         return self._opinions(*inputs)[2:]
 
     def decide(self, tokens: Tensor) -> Tensor:
-        logits: Tensor = self.fusion(tokens)[:, -1]
-        return logits
+        return self._judged(tokens)[:, -1]
 
     def forward(self, runs: int, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         tokens, pointers = self.encode(*inputs)
@@ -48,10 +55,8 @@ class GttRgf(WindowNetwork):
 
     def _fused(self, tokens: Tensor, runs: int) -> Tensor:
         """Before a run, as before a capture, the tokens are blank."""
-        logits: Tensor = self.fusion(
-            functional.pad(torch.unflatten(tokens, 0, (runs, -1)), (0, 0, reach(DILATIONS), 0))
-        )
-        return logits.flatten(0, 1)
+        blanks = (0, 0, reach(DILATIONS), 0)
+        return self._judged(functional.pad(torch.unflatten(tokens, 0, (runs, -1)), blanks)).flatten(0, 1)
 
     def teachers(self, labels: Tensor, nodes: Tensor, edges: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Their logits, and each window's class and context."""
@@ -61,7 +66,7 @@ class GttRgf(WindowNetwork):
         (teachers, student, tokens, pointers), wanted = self._opinions(*inputs), labels.amax(2).flatten()
         if self.distiller.teaching:
             return self.distiller.teachers_loss(teachers, wanted)
-        features = torch.unflatten(tokens[:, :STUDENT], 0, (len(labels), -1))
+        features = torch.unflatten(tokens[:, 1 : 1 + STUDENT], 0, (len(labels), -1))
         steps, contexts = features.diff(dim=1, prepend=features[:, :1]).flatten(0, 1), inputs[0][:, -1, ROAD].long()
         blame = functional.binary_cross_entropy_with_logits(
             pointers[:, :-1], (labels.flatten(0, 1)[:, :-1] > 0).float()

@@ -18,7 +18,7 @@ from axlewatch.nets.examples import RUN, Runs
 from axlewatch.nets.fitting import Material
 from axlewatch.pipeline.learning import Capture, learn_captures
 from axlewatch.pipeline.training.attacks import MENU, Menu, pieces_of
-from axlewatch.pipeline.training.drills import drill
+from axlewatch.pipeline.training.drills import drill, quiet_rows
 from axlewatch.pipeline.training.rows import Lens, vocabulary_of
 
 CUTS = (0.4, 0.8)
@@ -105,7 +105,7 @@ def _learned(parts: Sequence[Frames], hidden: Array) -> Baseline:
 
 
 def _spread(piece: Frames, judge: Baseline, lens: Lens, most: int) -> Runs:
-    rows, labels = lens.rows(piece, judge, np.zeros(len(piece)))
+    rows, labels = quiet_rows(piece, judge, lens)
     starts = np.unique(np.linspace(0, len(rows) // lens.run - 1, max(most, 1)).astype(np.int64)) * lens.run
     return lens.runs(rows, labels, starts)
 

@@ -89,7 +89,8 @@ def _timed_material(
     scenes = [scene_of(frames, model).labelled(attack, LABELLED) for frames, attack in labelled]
     found = survey(scenes + drilled_scenes(attacks, model), seed)
     edges = found.graph.strongest(_EDGES_A_NODE) if found.graph else ()
-    windows = int(max(np.ptp(frames.time) for frames in everything) * (1 - CUTS[-1]) / STRIDE) // 2
+    held_out = int(max(np.ptp(frames.time) for frames in everything) * (1 - CUTS[-1]) / STRIDE)
+    windows = held_out // 2 - 1  # so that two runs fit
     lens = Lens(model, links_in(edges, vocabulary_of(model).tolist()), NODES * int(np.clip(windows, *_WINDOWS_A_RUN)))
     material = material_of(lens, clean, labelled, 2 * drills, seed, menu)
     priorities = [
