@@ -18,7 +18,7 @@ from axlewatch.can.explaining import incident_of, novelties_of
 from axlewatch.can.frames import MAX_BUSES, Frames
 from axlewatch.can.retiming import Retiming
 from axlewatch.can.traffic import FRAME, Traffic, slot_count
-from axlewatch.can.witness import PARTS, Witness
+from axlewatch.can.witness import PARTS, Witness, is_about_novelty
 from axlewatch.core.calibration import Calibration
 from axlewatch.core.compiled import Array, Table
 from axlewatch.core.evidence import FINDING, NO_FRAME
@@ -193,8 +193,10 @@ class Detector:
         assert self._witness
         parts = [verdicts.copy() for verdicts in self._weigh(findings, rows)]
         testimony = self._witness.testify(rows, step, self._evidence.of(rows, findings, self.trusts_times))
-        if len(testimony):  # while new cycles are being found, the evidence is off for good reason
-            testimony = testimony[rows["now"][testimony["at"]] > self._retiming.changed_at + _RETIMING]
+        if len(testimony):
+            # While new cycles are being found, the evidence is off for good reason.
+            is_settled = rows["now"][testimony["at"]] > self._retiming.changed_at + _RETIMING
+            testimony = testimony[is_settled & ~is_about_novelty(testimony, self.baseline.streams["key"])]
         testimony["reason"] += len(CHECK_REASONS)
         testimony["subject"] = len(self.baseline.streams) + testimony["bus"]
         for verdicts in self._witness_scales.weigh(testimony, rows) if len(testimony) else ():

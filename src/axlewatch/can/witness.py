@@ -6,7 +6,7 @@ import numpy as np
 
 from axlewatch.can.frames import Frames
 from axlewatch.core.compiled import Array, Table
-from axlewatch.core.evidence import Facts, Family, Reason
+from axlewatch.core.evidence import NO_FRAME, Facts, Family, Reason
 from axlewatch.core.network import VIEWS
 from axlewatch.core.units import MILLISECOND, counted, spoken
 
@@ -21,6 +21,12 @@ PARTS = 10**6  # a finding's `observed` is its probability in so many parts
 class Witness(Protocol):
     def testify(self, rows: Table, frames: Frames, evidence: Array) -> Table:
         """Findings, with reasons numbered as in FAMILIES. Any batching must give the same."""
+
+
+def is_about_novelty(findings: Table, known_keys: Array) -> Array:
+    """Those on a new ID, without proof or the user's labels. A car that wakes up looks like a flood of such IDs."""
+    is_unproven = (findings["frame"] != NO_FRAME) & (findings["reason"] != FAMILIES.index(LABELLED))
+    return np.asarray(is_unproven & ~np.isin(findings["key"], known_keys))
 
 
 def packed(reliabilities: Array) -> Array:
