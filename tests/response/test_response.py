@@ -95,7 +95,7 @@ def test_a_stop_takes_a_long_proven_attack_at_a_speed_that_can_be_trusted(named)
         {"probability": 0.85},
         {"context": {"speed_kmh": None}},
         {"ids": ("0x1A0",)},
-        {"evidence": {"network": {"alone": True}}},
+        {"evidence": {"network": {"alone": True, "calibration_error": 0.01}}},
     ):
         action = advised(replace(incident, **change), Criticality(named, (), "")).advice["action"]
         assert action in ("isolate", "safe-mode"), change

@@ -77,7 +77,7 @@ class ClusterManager:
 
 def regions_of(clusters: Sequence[Cluster]) -> list[str]:
     """Squares of a kilometre, doubled where traffic is too sparse for a region to compare updates or save bytes."""
-    places, side = np.array([cluster.place for cluster in clusters]).reshape(-1, 2), _REGION_METRES
+    places, side = np.array([cluster.place for cluster in clusters], np.float64).reshape(-1, 2), _REGION_METRES
     places -= places.min(axis=0, initial=0) // side * side
     while len(np.unique(places // side, axis=0)) > max(1, len(places) // _CLUSTERS_A_REGION):
         side *= 2
