@@ -38,10 +38,11 @@ def scan_logs(
 ) -> V2xResult:
     result, senders = V2xResult(), set[tuple[str, int]]()
     accused: dict[tuple[str, str], Misbehaviour] = {}
+    screen = None
     for log, _ in sessions(((log, np.zeros(len(log.messages), np.bool_)) for log in logs), pooled):
         heard = np.unique(log.messages["sender"]).tolist()
         tracks = min(len(log.messages), len(heard) * (1 if pooled else len(log.receivers)))
-        screen = Screen(model, pooled, len(log.receivers), tracks)
+        screen = Screen(model, pooled, len(log.receivers), tracks, after=screen)
         hearing = Hearing(court, log, screen)
         for start in range(0, len(log.messages), BATCH):
             verdicts = screen.feed(log.messages[start : start + BATCH])

@@ -48,14 +48,23 @@ class Verdicts:
 
 
 class Screen:
-    def __init__(self, model: V2xModel | None, pooled: bool, receivers: int = 1, most_senders: int = TRACKS) -> None:
+    def __init__(
+        self,
+        model: V2xModel | None,
+        pooled: bool,
+        receivers: int = 1,
+        most_senders: int = TRACKS,
+        after: "Screen | None" = None,
+    ) -> None:
+        """Drift is measured on from `after`, since one passing receiver hears too little to show it."""
         if model and model.pooled != pooled:
             raise InputError(
                 f"this model was trained {'with' if model.pooled else 'without'} --pool, and must be used so"
             )
         self.plane, self._model, self._tracker = Plane(), model, Tracker(receivers, pooled, most_senders)
         self.pooled, self.receivers, self.slots = pooled, receivers, self._tracker.size
-        self._monitor = Monitor(model.reference) if model and model.reference else None
+        fresh = Monitor(model.reference) if model and model.reference else None
+        self._monitor: Monitor | None = after._monitor if after else fresh
         if model:
             scopes = model.has_neighbours * (1 if pooled else receivers)
             self._graph, self._sequences = _graph_of(model), Sequences(self._tracker.size, scopes)
