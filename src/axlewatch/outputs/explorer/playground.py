@@ -1,4 +1,4 @@
-"""A small fleet on the car's traffic, and one round of it under every attack and defence. It takes half a minute."""
+"""A small fleet on the car's traffic, and one round of it under every attack and defence."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
