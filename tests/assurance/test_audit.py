@@ -9,11 +9,10 @@ from hypothesis import strategies as st
 
 import axlewatch
 from axlewatch.assurance.bench import Bench, quiet_stretches
-from axlewatch.assurance.blind_spots import data_signals
 from axlewatch.assurance.hardening import hardened
 from axlewatch.assurance.search import smallest_caught
 from axlewatch.assurance.updating import replay_weight
-from axlewatch.can.attacks.lies import STYLES, Lie, told
+from axlewatch.can.attacks.lies import STYLES, Lie, data_signals, told
 from axlewatch.can.simulator import simulate
 from axlewatch.core.calibration import Calibration, calibration_error, operational_risk
 from serial_bus import AXLEWATCH

@@ -9,11 +9,13 @@ import numpy as np
 
 from axlewatch.assurance.appraisal import Appraisal, appraise
 from axlewatch.assurance.bench import Alarms, Bench, quiet_stretches
-from axlewatch.assurance.blind_spots import Protection, data_signals, protection_of
+from axlewatch.assurance.blind_spots import Protection, protection_of
 from axlewatch.assurance.v2x_blind_spots import V2xProtection
+from axlewatch.can.attacks.lies import data_signals
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.detector import Detector
 from axlewatch.can.frames import Frames
+from axlewatch.can.witness import LABELLED
 from axlewatch.core.compiled import Array
 from axlewatch.core.drift import Monitor
 from axlewatch.core.errors import InputError
@@ -132,7 +134,7 @@ def _recorded_scenes(
     """V2X traffic shares a scene with the first capture that was recorded at the same time."""
     scenes, apart = [], list(beacons)
     for frames, attack in zip(parts, labels, strict=True):
-        scene = scene_of(frames, replace(model, network=None)).labelled(attack, "labelled")
+        scene = scene_of(frames, replace(model, network=None)).labelled(attack, LABELLED)
         for other in [each for each in apart if each.overlaps(scene)][:1]:
             scene, apart = scene.beside(other), [each for each in apart if each is not other]
         scenes.append(scene.within(intervals))

@@ -12,7 +12,7 @@ from axlewatch.assurance.search import Limit, smallest_caught
 from axlewatch.can.attacks.lies import GOAL, Style, raw_size
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.frames import Frames, id_text
-from axlewatch.can.signals.field import DATA_KINDS, EVERY_PAGE, Kind
+from axlewatch.can.signals.field import Kind
 from axlewatch.core.units import SECOND, spoken
 
 NOT_ENOUGH_DATA, UNPROTECTED = "not enough data", "unprotected"
@@ -46,13 +46,6 @@ class Protection:
     def is_weak(self) -> bool:
         """Whether one ID alone can get near to that unseen, which a second would only make easier."""
         return len(self.unseen_with) == 1 or any((each.share or 0) > GOAL / 2 for each in self.caught.values())
-
-
-def data_signals(model: Baseline) -> list[int]:
-    """Those that moved in the baseline. Of the others, no range is known."""
-    rows = model.signals.rows
-    moved = np.isin(rows["kind"], DATA_KINDS) & (rows["page"] == EVERY_PAGE) & (rows["high"] > rows["low"])
-    return np.flatnonzero(moved).tolist()
 
 
 def partners_of(model: Baseline, signal: int) -> list[int]:

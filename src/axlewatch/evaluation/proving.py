@@ -9,11 +9,11 @@ from typing import TypeAlias
 import numpy as np
 
 from axlewatch.assurance.bench import ATTACK, LEAD_IN, Alarms, Bench, alarms_of, quiet_stretches
-from axlewatch.assurance.blind_spots import data_signals, partners_of, protection_of
+from axlewatch.assurance.blind_spots import partners_of, protection_of
 from axlewatch.assurance.hardening import hardened
-from axlewatch.assurance.verdicts import checks_verdicts, network_verdicts
+from axlewatch.assurance.verdicts import window_verdicts
 from axlewatch.can.attacks.injection import Injected, Injection, inject_attack
-from axlewatch.can.attacks.lies import GOAL, STYLES, Lie, told
+from axlewatch.can.attacks.lies import GOAL, STYLES, Lie, data_signals, told
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.frames import Frames
 from axlewatch.core.calibration import calibration_error
@@ -42,7 +42,7 @@ class Contestant:
     @classmethod
     def of(cls, model: Baseline) -> "Contestant":
         def windows(frames: Frames, attack: Array) -> Said:
-            verdicts = (network_verdicts if model.network else checks_verdicts)(model, frames)
+            verdicts = window_verdicts(model, frames)
             return verdicts.hold(attack), verdicts.flagged, verdicts.probability
 
         return cls(windows, alarms_of(model))

@@ -10,7 +10,7 @@ from axlewatch.can.attacks.injection import Episode, Injected, added, send_times
 from axlewatch.can.attacks.victim import Victim
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.frames import Frames
-from axlewatch.can.signals.field import Kind
+from axlewatch.can.signals.field import DATA_KINDS, EVERY_PAGE, Kind
 from axlewatch.core.compiled import Array
 from axlewatch.core.units import to_seconds
 
@@ -28,6 +28,13 @@ class Lie:
     start: int  # nanoseconds on the capture's clock
     stop: int
     rate: float = 10.0  # of added frames a second, on each ID
+
+
+def data_signals(model: Baseline) -> list[int]:
+    """Those that moved in the baseline. Of the others, no range is known."""
+    rows = model.signals.rows
+    moved = np.isin(rows["kind"], DATA_KINDS) & (rows["page"] == EVERY_PAGE) & (rows["high"] > rows["low"])
+    return np.flatnonzero(moved).tolist()
 
 
 def raw_size(baseline: Baseline, signal: int, share: float) -> int:

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from axlewatch.assurance.bench import LEAD_IN
-from axlewatch.assurance.blind_spots import data_signals
 from axlewatch.can.attacks.injection import Injected, Injection, inject_attack, on_top
-from axlewatch.can.attacks.lies import Lie, told
+from axlewatch.can.attacks.lies import Lie, data_signals, told
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.detector import Detector
 from axlewatch.can.frames import Frames, id_text

@@ -7,10 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from axlewatch.can.attacks.injection import MASQUERADES, Injected, Injection, inject_attack
-from axlewatch.can.attacks.lies import Lie, told
+from axlewatch.can.attacks.lies import Lie, data_signals, told
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.frames import EXTENDED_KEY, MAX_EXTENDED_ID, MAX_STANDARD_ID, Frames
-from axlewatch.can.signals.field import DATA_KINDS
 from axlewatch.core.compiled import Array
 from axlewatch.core.errors import InputError
 from axlewatch.core.units import SECOND
@@ -103,7 +102,7 @@ def attacks_on(captures: Sequence[Frames], knowledge: Baseline, seed: int, most:
 
 def _small_lie(stretch: Frames, knowledge: Baseline, injection: Injection) -> Injected | None:
     random, rows = np.random.default_rng(injection.seed), knowledge.signals.rows
-    signals = np.flatnonzero(np.isin(rows["kind"], DATA_KINDS) & (rows["page"] < 0) & (rows["high"] > rows["low"]))
+    signals = np.array(data_signals(knowledge), np.int64)
     signals = random.permutation(signals[knowledge.streams["bus"][rows["stream"][signals]] == stretch.bus[0]])
     chosen = signals[np.sort(np.unique(rows["stream"][signals], return_index=True)[1])][: random.integers(1, 3)]
     start, stop = (
