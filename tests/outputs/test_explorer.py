@@ -67,6 +67,11 @@ def test_the_frame_list_slows_and_pauses(address, page):
     page.wait_for_selector("#memory svg")
     page.clock.pause_at(page.evaluate("() => Date.now()") / 1000 + 5)
     assert [play("0.1"), play("1")] == pytest.approx([0.1, 1], abs=0.05)
+    page.check("[name=speed][value='0.1']")
+    for _ in range(20):  # the list can span less than the 20 ms between two forged frames
+        if page.locator("#frames .forged").count():
+            break
+        page.clock.run_for(50)
     assert page.locator("#frames .forged").count() and "0x1A0" in page.inner_text("#attention .forged")
     page.click("#pause")
     assert play("1") == 0
