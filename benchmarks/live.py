@@ -87,7 +87,7 @@ def over_slcan(model, frames, folder, dashboard):
 
     def send(part):
         columns = part.id.tolist(), part.flags.tolist(), part.length.tolist(), map(bytes, part.payload)
-        bus.write(b"".join(map(slcan_line, *columns)))
+        bus.write(b"".join(map(slcan_line, *columns, strict=True)))
 
     idle = cpu_seconds(process.pid)
     played = play(

@@ -21,7 +21,7 @@ def slcan_line(can_id, flags, length, payload):
 
 def slcan_lines(frames):
     columns = frames.id.tolist(), frames.flags.tolist(), frames.length.tolist(), map(bytes, frames.payload)
-    return list(map(slcan_line, *columns))
+    return list(map(slcan_line, *columns, strict=True))
 
 
 class SerialBus:

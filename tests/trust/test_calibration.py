@@ -95,7 +95,7 @@ def test_any_damage_gives_advice_within_bounds_or_none(text, place, removed):
     reply = json.dumps(GOOD)
     try:
         advice = advice_in(reply[:place] + text + reply[place + removed :])
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return
     rules = advised(Rules(), advice)
     assert np.abs(np.subtract(rules.weights, Rules().weights)).max() < 0.04

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from axlewatch.can.formats.options import EVERYTHING, Reading
 from axlewatch.core.errors import InputError, require_extra
@@ -16,13 +16,13 @@ if TYPE_CHECKING:
     from axlewatch.evaluation.detectors import FrameScorer
 
 
-Detectors: TypeAlias = Sequence[str] | Mapping[str, Callable[[], "FrameScorer"]]
+type Detectors = Sequence[str] | Mapping[str, Callable[[], FrameScorer]]
 
 
 @overload
 def evaluate(experiment: str, /, *, data: PathLike, seed: int = 0, quick: bool = False) -> dict[str, Any]: ...
 @overload
-def evaluate(datasets: PathLike | Sequence[PathLike], detectors: Detectors = ..., **options: Any) -> "Evaluation": ...
+def evaluate(datasets: PathLike | Sequence[PathLike], detectors: Detectors = ..., **options: Any) -> Evaluation: ...
 def evaluate(*arguments: Any, **options: Any) -> Any:
     """With `data`, run the experiment of that name on the public data. Otherwise score detectors on labelled logs."""
     return (_run_experiment if "data" in options else _score_detectors)(*arguments, **options)
@@ -46,7 +46,7 @@ def _score_detectors(
     inject: int = 0,
     seed: int = 0,
     reading: Reading = EVERYTHING,
-) -> "Evaluation":
+) -> Evaluation:
     """Score detectors on labelled logs or folders of them. `detectors` are names, or classes under their names.
 
     `baseline` are the logs to learn from; without them each data set is split. `inject` adds that many attacks of

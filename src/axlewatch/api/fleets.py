@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class ServeResult:
     finished: bool
-    rounds: list["Report"]  # that this call held
+    rounds: list[Report]  # that this call held
 
 
 def fleet_keys(folder: PathLike, cars: str | Sequence[str] = ()) -> list[Path]:
@@ -55,7 +55,7 @@ def fleet_serve(
     upstream: str | None = None,
     upstream_key: PathLike | None = None,
     seed: int = 0,
-    on_round: Callable[["Report"], object] = lambda report: None,
+    on_round: Callable[[Report], object] = lambda report: None,
     on_notice: Callable[[str], object] = lambda notice: None,
     stop: threading.Event | None = None,
 ) -> ServeResult:
@@ -95,7 +95,7 @@ def fleet_join(
     reading: Reading = EVERYTHING,
     on_notice: Callable[[str], object] = lambda notice: None,
     stop: threading.Event | None = None,
-) -> "JoinResult":
+) -> JoinResult:
     """Train with a fleet on attack-free logs, which never leave, and put the result into `model` or `output`.
 
     Without a `model` the logs are of V2X, and `output` becomes a model for `v2x scan`.
@@ -141,7 +141,7 @@ def fleet_simulate(
     noise: float = 0.0,
     seed: int = 0,
     reading: Reading = EVERYTHING,
-) -> "FleetSimulation":
+) -> FleetSimulation:
     """A whole fleet in this process, on attack-free CAN logs, on labelled V2X runs for `mtnn`, or on simulations."""
     require_extra("train", "torch", "sklearn", *["opacus"] * bool(noise))
     from axlewatch.evaluation.fleet_simulation import simulate_on_can, simulate_on_v2x

@@ -36,7 +36,7 @@ def train(
     seed: int = 0,
     device: str = "auto",
     reading: Reading = EVERYTHING,
-) -> "TrainResult":
+) -> TrainResult:
     """Train a network on a car's logs and put it into the model, in place of any that it had.
 
     Logs with labels are learned as they are; attack-free ones get injected attacks. The model's file is rewritten,
@@ -63,7 +63,7 @@ def train(
 
 def material_in(
     sources: Sources, baseline: Baseline, seed: int, reading: Reading, timed: bool = False
-) -> tuple["Material", list[str]]:
+) -> tuple[Material, list[str]]:
     from axlewatch.pipeline.training.trainer import gather
 
     captures, labels, notices = labelled_captures(sources, reading)

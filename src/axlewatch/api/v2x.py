@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from axlewatch.pipeline.v2x.training import V2xTrainResult
     from axlewatch.v2x.simulator.run import Simulation
 
-Paths: TypeAlias = PathLike | Sequence[PathLike]
+type Paths = PathLike | Sequence[PathLike]
 
 
 def v2x_scan(
@@ -127,7 +127,7 @@ def v2x_train(
     seed: int = 0,
     device: str = "auto",
     columns: Columns = USUAL_COLUMNS,
-) -> "V2xTrainResult":
+) -> V2xTrainResult:
     """Train a network on runs with ground truth. Logs without any, such as field logs, count as honest."""
     require_positive(epochs=epochs)
     if detector not in DETECTORS:
@@ -156,7 +156,7 @@ def v2x_simulate(
     share: float = 0.2,
     receivers: int = 30,
     seed: int = 0,
-) -> "Simulation":
+) -> Simulation:
     """Write a labelled run into the new folder `output`, with traffic from a SUMO `scenario` or on built-in roads."""
     from axlewatch.v2x.simulator.misbehaviour import TYPES
     from axlewatch.v2x.simulator.run import write_run

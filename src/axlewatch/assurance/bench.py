@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from axlewatch.core.units import SECOND, to_seconds
 from axlewatch.nets.detector import Detector
 from axlewatch.pipeline.training.attacks import pieces_of
 
-Alarms: TypeAlias = Callable[[Frames], Sequence[float]]  # any detector: when each of its alarms went off
+type Alarms = Callable[[Frames], Sequence[float]]  # any detector: when each of its alarms went off
 LEAD_IN, ATTACK = 3 * SECOND, 4 * SECOND
 _STRANGERS = 512  # plenty for a quiet stretch, and a detector then starts in a third of the time
 
@@ -38,7 +37,9 @@ def quiet_stretches(captures: Sequence[Frames], alarms: Alarms, count: int) -> d
         breaks = np.flatnonzero(np.diff(piece.time) > SECOND) + 1
         for first, end in zip([0, *breaks], [*breaks, len(piece)], strict=True):
             cuts = piece.time.searchsorted(np.arange(piece.time[first], piece.time[end - 1], length))
-            places.setdefault(int(piece.bus[0]), []).extend((piece, rows) for rows in map(slice, cuts, cuts[1:]))
+            places.setdefault(int(piece.bus[0]), []).extend(
+                (piece, rows) for rows in map(slice, cuts[:-1], cuts[1:], strict=True)
+            )
     stretches = {}
     for bus, own in places.items():
         groups = np.array_split(np.arange(len(own)), count)
@@ -55,7 +56,7 @@ class Bench:
     alarms: Alarms
 
     @classmethod
-    def of(cls, model: Baseline, with_network: bool = True) -> "Bench":
+    def of(cls, model: Baseline, with_network: bool = True) -> Bench:
         return cls(
             model, alarms_of(replace(model, network=model.network if with_network else None, strangers=_STRANGERS))
         )

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 # From a size to the seconds until an alarm: infinity if none came, and None if the attack was not possible.
-Probe: TypeAlias = Callable[[float], float | None]
+type Probe = Callable[[float], float | None]
 _CLOSE_ENOUGH = 1.25
 
 

@@ -47,7 +47,7 @@ class BusMatcher:
         return all(bus in self._number for bus, own in enumerate(seen) if own)
 
     @classmethod
-    def for_baseline(cls, baseline: Baseline, sample: Frames, complete: bool = True) -> "BusMatcher":
+    def for_baseline(cls, baseline: Baseline, sample: Frames, complete: bool = True) -> BusMatcher:
         streams, buses = baseline.streams, range(len(baseline.buses))
         keys = [set(streams["key"][streams["bus"] == bus].tolist()) for bus in buses]
         return cls([bus.name for bus in baseline.buses], keys, sample, complete)

@@ -104,7 +104,7 @@ def contexts_of(frames: Frames, baseline: Baseline) -> tuple[Array, Array]:
         context = DrivingContext(replace(baseline, bitrate=None))
         rows = Traffic(baseline).prepare(frames, np.arange(MAX_BUSES, dtype=np.uint8), np.empty(len(frames), FRAME))
         cuts = np.flatnonzero(np.diff(np.maximum.accumulate(rows["now"]) // _SAMPLED_EVERY)) + 1
-        for part in map(slice, [0, *cuts], [*cuts, len(frames)]):
+        for part in map(slice, [0, *cuts], [*cuts, len(frames)], strict=True):
             context.follow(rows[part], frames[part])
             now = context.at(part.stop, 0)
             speeds[part], roads[part] = (

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from axlewatch.core.compiled import Array, Table, kernel
 from axlewatch.core.drift import Monitor
 from axlewatch.core.units import MILLISECOND, SECOND, counted
 
-Paces: TypeAlias = Callable[[int, Array], object]  # gets a bus, and a row for each of its new windows
+type Paces = Callable[[int, Array], object]  # gets a bus, and a row for each of its new windows
 WINDOW, FINEST = 100 * MILLISECOND, 0.02
 _ENOUGH_TRAFFIC, _ENOUGH_SHARE, _REGULAR_FRAMES, _PACE_MEMORY = 5 * SECOND, 0.04, 8, 64
 _NAMED = 3

@@ -51,7 +51,7 @@ class Frames:
         )
 
     @classmethod
-    def join(cls, batches: Sequence["Frames"]) -> Self:
+    def join(cls, batches: Sequence[Frames]) -> Self:
         """Concatenate batches of one capture, whose later batches know all the buses of the earlier."""
         width = max(batch.payload.shape[1] for batch in batches)
         wide = [batch.widened(width) for batch in batches]

@@ -1,16 +1,13 @@
 """The options of every command that reads logs."""
 
 import functools
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from axlewatch.cli.console import announce_compiling, progress_bar
 from axlewatch.cli.shared import Command, roles_in, with_options
 from axlewatch.core.errors import InputError
-
-if TYPE_CHECKING:
-    from axlewatch.can.formats.options import Reading
 
 _TIME = "On the capture's clock, or with a plus sign after its first frame."
 
@@ -26,7 +23,7 @@ def _reading(
     time_unit: Annotated[str | None, typer.Option(metavar="s|ms|us|ns", help="Of a table's times.")] = None,
     id_base: Annotated[int | None, typer.Option(metavar="16|10", help="Of a table's IDs.")] = None,
     byte_base: Annotated[int | None, typer.Option(metavar="16|10", help="Of a table's byte columns.")] = None,
-) -> "Reading":
+) -> Any:
     from axlewatch.can.formats.options import Reading
 
     ids = [_id_range(text) for text in only_ids.split(",") if text]

@@ -3,11 +3,11 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from axlewatch.core.errors import InputError
 
-Command: TypeAlias = Callable[..., None]
+type Command = Callable[..., None]
 
 
 def with_options(parameter: str, gather: Callable[..., Any], command: Command) -> Command:

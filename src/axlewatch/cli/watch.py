@@ -112,7 +112,7 @@ class _Printer:
         self._for_people = layout == "table"
         self._line = event_line if self._for_people else encoder(layout)
 
-    def __call__(self, event: "Event") -> None:
+    def __call__(self, event: Event) -> None:
         if self._for_people and event.event in ("sensor", "heartbeat"):
             if event.event == "sensor":
                 _notice(self._line(event))

@@ -31,7 +31,7 @@ class Calibration:
         clean_scores: Array,
         false_rate: float = FALSE_RATE,
         loads: Array | None = None,
-    ) -> "Calibration":
+    ) -> Calibration:
         """`loads` are those of the clean windows."""
         temperature = fit_temperature(scores, attack)
         error = calibration_error(cls(temperature).probability(scores), attack)
@@ -39,7 +39,7 @@ class Calibration:
         return cls(temperature, alarm_threshold(clean_scores, false_rate), error, bands)
 
     @classmethod
-    def stored_in(cls, fields: Mapping[str, Any]) -> "Calibration":
+    def stored_in(cls, fields: Mapping[str, Any]) -> Calibration:
         bands = tuple((float(load), float(threshold)) for load, threshold in fields.get("bands", ()))
         error = None if fields.get("error") is None else float(fields["error"])
         stored = cls(float(fields["temperature"]), float(fields["threshold"]), error, bands)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -17,12 +17,11 @@ import numpy.typing as npt
 from numba.core import event
 from numba.extending import register_jitable
 
-Array: TypeAlias = npt.NDArray[Any]
-Table: TypeAlias = Any  # a NumPy structured array
-Record: TypeAlias = Any  # one row of a Table; kernels reach its fields as attributes
+type Array = npt.NDArray[Any]
+type Table = Any  # a NumPy structured array
+type Record = Any  # one row of a Table; kernels reach its fields as attributes
 
 GOLDEN = -0x61C8864680B583EB  # 2**64 over the golden ratio, as a signed number
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(r"^from (axlewatch[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy"}
@@ -41,16 +40,16 @@ def _fingerprint(module: str) -> str:
     return hashlib.sha256(source + "".join(map(_fingerprint, imported)).encode()).hexdigest()[:12]
 
 
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
     # Numba's cache misses edits to imported helpers and constants, so an upgrade could run stale code.
     function.__qualname__ += "_" + _fingerprint(function.__module__)
-    return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
 
 
-def helper(function: _Function) -> _Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Inline a function into the kernels that call it. Called from Python, it runs as it is written."""
-    return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def on_first_compile(announce: Callable[[], None]) -> None:

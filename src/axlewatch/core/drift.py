@@ -27,7 +27,7 @@ class Reference:
     limit: float
 
     @classmethod
-    def fit(cls, rows: Array, finest: float) -> "Reference | None":
+    def fit(cls, rows: Array, finest: float) -> Reference | None:
         """None for fewer than two blocks. No bin is narrower than `finest`, however steady the rows were."""
         if len(rows) < 2 * BLOCK:
             return None
@@ -47,7 +47,7 @@ class Reference:
         return {f"{folder}/{name}": np.asarray(value) for name, value in vars(self).items()}
 
     @classmethod
-    def stored_in(cls, arrays: Mapping[str, Array], folder: str, width: int) -> "Reference | None":
+    def stored_in(cls, arrays: Mapping[str, Array], folder: str, width: int) -> Reference | None:
         if f"{folder}/limit" not in arrays:
             return None
         shapes = {"centre": (width,), "axes": (width, _COMPONENTS), "counts": (_COMPONENTS, _BINS), "limit": ()}

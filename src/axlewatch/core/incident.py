@@ -2,10 +2,10 @@
 
 import uuid
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
-Severity: TypeAlias = Literal["info", "low", "medium", "high", "critical"]
-SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+type Severity = Literal["info", "low", "medium", "high", "critical"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity.__value__)
 _NAMESPACE = uuid.uuid5(uuid.NAMESPACE_OID, "axlewatch")
 
 

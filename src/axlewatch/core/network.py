@@ -45,7 +45,7 @@ class StoredNetwork:
         return plain | {"calibration": vars(self.calibration)}
 
     @classmethod
-    def from_manifest(cls, manifest: dict[str, Any], encoder: bytes, head: bytes) -> "StoredNetwork":
+    def from_manifest(cls, manifest: dict[str, Any], encoder: bytes, head: bytes) -> StoredNetwork:
         return cls(
             str(manifest["name"]),
             str(manifest["inputs"]),

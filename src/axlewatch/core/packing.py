@@ -10,6 +10,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from compression import zstd
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -18,11 +19,6 @@ from typing import Any
 
 from axlewatch.core.errors import InputError
 from axlewatch.core.progress import report
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 STANDARD_INPUT = Path("-")
 MAX_NESTING = 4

@@ -3,12 +3,9 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-_Item = TypeVar("_Item")
 
 
-def prefetched(items: Iterator[_Item], ahead: int = 4) -> Iterator[_Item]:
+def prefetched[Item](items: Iterator[Item], ahead: int = 4) -> Iterator[Item]:
     """Yield the same items while a second thread works on the next few."""
     with ThreadPoolExecutor(max_workers=1) as thread:
         coming = deque(thread.submit(next, items, None) for _ in range(ahead))

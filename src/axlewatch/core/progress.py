@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeAlias, TypeVar
 
-Listener: TypeAlias = Callable[[str, int, int | None], None]
-_Item = TypeVar("_Item")
+type Listener = Callable[[str, int, int | None], None]
 _listeners: list[Listener] = []
 
 
@@ -14,7 +12,7 @@ def report(task: str, done: int, total: int | None) -> None:
         listener(task, done, total)
 
 
-def tracked(task: str, items: Sequence[_Item]) -> Iterator[_Item]:
+def tracked[Item](task: str, items: Sequence[Item]) -> Iterator[Item]:
     for done, item in enumerate(items):
         report(task, done, len(items))
         yield item

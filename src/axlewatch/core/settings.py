@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, TypeAlias, TypeVar
+from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -17,9 +17,6 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-_Section = TypeVar("_Section", bound=Section)
-
-
 def _id_range(text: object) -> tuple[int, int]:
     # TOML hands over 0x100 and 256 alike, so a bare 100 could be a mistake that nothing would show.
     if not isinstance(text, str) or not (match := _ID_RANGE.fullmatch(text)):
@@ -28,11 +25,11 @@ def _id_range(text: object) -> tuple[int, int]:
     return min(ends), max(ends)
 
 
-IdRanges: TypeAlias = list[Annotated[tuple[int, int], BeforeValidator(_id_range)]]
+type IdRanges = list[Annotated[tuple[int, int], BeforeValidator(_id_range)]]
 AnyCase = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
 
 
-def load_settings(path: Path, layout: type[_Section]) -> _Section:
+def load_settings[Layout: Section](path: Path, layout: type[Layout]) -> Layout:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path}: this file may be at most {_MAX_BYTES >> 20} MB")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import entry_points
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
@@ -51,8 +51,8 @@ class Judgement:
     novelties: int = 0
 
 
-Judge: TypeAlias = Callable[[Frames], Judgement]
-Trainer: TypeAlias = Callable[[Sequence[Frames]], Judge]  # from attack-free captures
+type Judge = Callable[[Frames], Judgement]
+type Trainer = Callable[[Sequence[Frames]], Judge]  # from attack-free captures
 
 
 def trainer_named(name: str) -> Trainer:

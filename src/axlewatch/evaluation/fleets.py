@@ -41,7 +41,7 @@ class Ciciov:
     recipe: Recipe = PUBLISHED
 
     @classmethod
-    def load(cls, setup: Setup) -> "Ciciov":
+    def load(cls, setup: Setup) -> Ciciov:
         material, testing = ciciov_material(setup)
         return cls(material, _sequences(testing))
 
@@ -78,12 +78,12 @@ class Vehicle:
     testing: Runs
 
     @classmethod
-    def load(cls, name: str, setup: Setup) -> "Vehicle":
+    def load(cls, name: str, setup: Setup) -> Vehicle:
         longest = max(load_recordings(setup.files(f"can/{VEHICLES[name]}"), []), key=lambda each: each.seconds)
         return cls.of(Recording(name, longest.frames[:_MOST_FRAMES], longest.attack[:_MOST_FRAMES]), setup.seed)
 
     @classmethod
-    def of(cls, drive: Recording, seed: int) -> "Vehicle":
+    def of(cls, drive: Recording, seed: int) -> Vehicle:
         workshop = Workshop([drive.split(LEARNED_SHARE * drive.seconds)[0].frames], seed)
         random, testing = np.random.default_rng(seed), []
         for injected in injected_trials(drive, _EPISODES, seed, _KINDS):
@@ -111,7 +111,7 @@ class Drives:
         return recipe_for(self.course)
 
     @classmethod
-    def of(cls, vehicles: Sequence[Vehicle], seed: int) -> "Drives":
+    def of(cls, vehicles: Sequence[Vehicle], seed: int) -> Drives:
         return cls(vehicles, simulated_runs(seed), course_for("cnn", ROUNDS, 4, seed))
 
     def learner(self, seed: int) -> Learner:

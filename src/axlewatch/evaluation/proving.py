@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from axlewatch.pipeline.learning import on_its_buses
 from axlewatch.pipeline.training.attacks import pieces_of, stretch_of
 from axlewatch.pipeline.training.rows import Lens, vocabulary_of
 
-Said: TypeAlias = tuple[Array, Array, Array]  # for each window: whether it holds an attack, its flag, its probability
+type Said = tuple[Array, Array, Array]  # for each window: whether it holds an attack, its flag, its probability
 FAMILIES = ("flood", "coordinated spoofing", "replay", "payload-fuzzing")
 _WINDOWS_OF_AN_ALARM = 4  # as many as it takes GTT-RGF
 
@@ -40,7 +40,7 @@ class Contestant:
     alarms: Alarms
 
     @classmethod
-    def of(cls, model: Baseline) -> "Contestant":
+    def of(cls, model: Baseline) -> Contestant:
         def windows(frames: Frames, attack: Array) -> Said:
             verdicts = window_verdicts(model, frames)
             return verdicts.hold(attack), verdicts.flagged, verdicts.probability
@@ -48,7 +48,7 @@ class Contestant:
         return cls(windows, alarms_of(model))
 
     @classmethod
-    def around(cls, classifier: Classifier, checks: Baseline) -> "Contestant":
+    def around(cls, classifier: Classifier, checks: Baseline) -> Contestant:
         lens = Lens(replace(checks, context={}), links_in((), vocabulary_of(checks).tolist()))
 
         def windows(frames: Frames, attack: Array) -> Said:
@@ -156,7 +156,11 @@ def errors_of(said: Said) -> dict[str, float]:
 def speed_of(model: Baseline, trip: Frames) -> dict[str, float]:
     """From frames to verdicts, on one core."""
     cuts = trip.time.searchsorted(np.arange(trip.time[0], trip.time[-1], STRIDE))
-    batches, detector, seconds = [trip[rows] for rows in map(slice, cuts, cuts[1:])], Detector(model), []
+    batches, detector, seconds = (
+        [trip[rows] for rows in starmap(slice, pairwise(cuts))],
+        Detector(model),
+        [],
+    )
     for batch in batches:
         began = time.perf_counter()
         detector.feed(batch)

@@ -41,7 +41,7 @@ class Recording:
         first = self.frames.time[self.attack.argmax()] if self.attack.any() else self.frames.time[-1]
         return float(first - self.frames.time[0]) / SECOND
 
-    def split(self, seconds: float) -> tuple["Recording", "Recording"]:
+    def split(self, seconds: float) -> tuple[Recording, Recording]:
         early = self.frames.time - self.frames.time[0] < seconds * SECOND
         parts = (("to", early), ("from", ~early))
         first, second = (
@@ -65,7 +65,7 @@ class Recording:
         runs, counts = np.unique(hashes, return_counts=True)
         return np.asarray(runs[counts == 1])
 
-    def overlaps(self, other: "Recording") -> bool:
+    def overlaps(self, other: Recording) -> bool:
         shared = len(np.intersect1d(self._runs, other._runs, assume_unique=True))
         return shared >= max(_RUNS_OF_AN_OVERLAP, min(len(self._runs), len(other._runs)) / 20)
 
@@ -75,6 +75,6 @@ class Recording:
         messages, counts = np.unique(frames.id.astype(np.int64) << 8 | frames.length, return_counts=True)
         return set(messages[counts >= 3].tolist())
 
-    def is_same_car(self, other: "Recording") -> bool:
+    def is_same_car(self, other: Recording) -> bool:
         shared = len(self._messages & other._messages)
         return shared >= _SAME_CAR * min(len(self._messages), len(other._messages))

@@ -27,7 +27,7 @@ def summaries(sequences: Array) -> Array:
 class KnnKfsc:
     """Features chosen by HSIC, fuzzy c-means, then the nearest neighbours within a query's strongest cluster."""
 
-    def fit(self, rows: Array, attack: Array) -> "KnnKfsc":
+    def fit(self, rows: Array, attack: Array) -> KnnKfsc:
         label = attack[:_HSIC_SAMPLES] - attack[:_HSIC_SAMPLES].mean()
         self._scaler = StandardScaler().fit(rows)
         columns = self._scaler.transform(rows[:_HSIC_SAMPLES]).T

@@ -49,7 +49,7 @@ class Classifier:
     calibration: Calibration
 
     @classmethod
-    def fit(cls, name: str, material: Material, seed: int) -> "Classifier":
+    def fit(cls, name: str, material: Material, seed: int) -> Classifier:
         (make, most), attack = BASELINES[name], _classes(material.training)
         chosen = np.random.default_rng(seed).permutation(len(attack))[:most]
         raw = cls(make(seed).fit(summaries(material.training.rows)[chosen], attack[chosen]), Calibration())

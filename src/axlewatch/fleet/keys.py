@@ -27,11 +27,11 @@ class Pass:
     server_certificate: str
 
     @classmethod
-    def load(cls, path: Path) -> "Pass":
+    def load(cls, path: Path) -> Pass:
         try:
             text = _read(path)
             key, certificate = serialization.load_pem_private_key(text, None), x509.load_pem_x509_certificate(text)
-        except (ValueError, TypeError, UnsupportedAlgorithm):
+        except ValueError, TypeError, UnsupportedAlgorithm:
             key = None
         if not isinstance(key, ec.EllipticCurvePrivateKey):
             raise InputError(f"{path}: this is not a key that `fleet keys` made")
@@ -68,7 +68,7 @@ def enrolled(folder: Path) -> dict[str, bytes]:
     for path in sorted(folder.glob("cars/*.pub")):
         try:
             key = serialization.load_pem_public_key(_read(path))
-        except (ValueError, UnsupportedAlgorithm):
+        except ValueError, UnsupportedAlgorithm:
             raise InputError(f"{path}: this is not a public key") from None
         keys[path.stem] = key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
     if len(set(keys.values())) < max(len(keys), 1):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from axlewatch.core.compiled import Array
 from axlewatch.fleet.defences.defence import Defence, Memory, Updates
 from axlewatch.fleet.wire import MOST_SAMPLES, Course, Receipt, RefusedError, Task, packed, update_in
 
-Ask: TypeAlias = Callable[[Sequence[str], bytes], Mapping[str, bytes]]  # sends them a task, and gives their replies
+type Ask = Callable[[Sequence[str], bytes], Mapping[str, bytes]]  # sends them a task, and gives their replies
 NO_ANSWER = "no answer"
 _ABSURD_TIMES = 1000  # the median count of the round
 

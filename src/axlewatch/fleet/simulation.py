@@ -70,5 +70,5 @@ def rejected_shares(reports: Sequence[Report], hacked: frozenset[str]) -> tuple[
     fates = np.array(
         [(name in hacked, name in report.rejected) for report in reports for name in report.asked], np.bool_
     ).reshape(-1, 2)
-    honest, attacking = (float(fates[side, 1].sum() / max(side.sum(), 1)) for side in (~fates[:, 0], fates[:, 0]))
+    honest, attacking = (float(fates[side, 1].mean()) if side.any() else 0.0 for side in (~fates[:, 0], fates[:, 0]))
     return honest, attacking

@@ -1,6 +1,6 @@
 """What passes between a server and a car: a line of JSON, then the numbers as 32-bit floats."""
 
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -43,18 +43,15 @@ class RefusedError(Exception):
     """A message cannot be used. The text is the reason, in our own words."""
 
 
-_Kind = TypeVar("_Kind", bound=_Header)
-
-
 def packed(header: _Header, numbers: Array) -> bytes:
     return header.model_dump_json().encode() + b"\n" + np.asarray(numbers, "<f4").tobytes()
 
 
-def unpacked(data: bytes, kind: type[_Kind]) -> tuple[_Kind, Array]:
+def unpacked[Kind: _Header](data: bytes, kind: type[Kind]) -> tuple[Kind, Array]:
     end = data.find(b"\n", 0, LONGEST_HEADER)
     try:
         header, numbers = kind.model_validate_json(data[: max(end, 0)]), np.frombuffer(data, "<f4", offset=end + 1)
-    except (ValidationError, ValueError):
+    except ValidationError, ValueError:
         raise RefusedError("malformed") from None
     if not np.isfinite(numbers).all():
         raise RefusedError("not finite")

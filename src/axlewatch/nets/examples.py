@@ -20,12 +20,12 @@ class Runs:
     labels: Array  # [run, frame]: a class; 0 is benign
 
     @classmethod
-    def at(cls, rows: Array, labels: Array, starts: Array, length: int = RUN) -> "Runs":
+    def at(cls, rows: Array, labels: Array, starts: Array, length: int = RUN) -> Runs:
         chosen = np.asarray(starts, np.int64)[:, None] + np.arange(length)
         return cls(rows[chosen], labels[chosen].astype(np.int8))
 
     @classmethod
-    def join(cls, parts: Sequence["Runs"]) -> "Runs":
+    def join(cls, parts: Sequence[Runs]) -> Runs:
         parts = [part for part in parts if len(part)] or [
             cls(np.zeros((0, RUN, WIDTH), np.float32), np.zeros((0, RUN), np.int8))
         ]
@@ -34,7 +34,7 @@ class Runs:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, chosen: Array | slice) -> "Runs":
+    def __getitem__(self, chosen: Array | slice) -> Runs:
         return replace(self, rows=self.rows[chosen], labels=self.labels[chosen])
 
 

@@ -76,7 +76,7 @@ class Reader:
         try:
             [opinions] = self.read(rows)
             fits = (opinions.logits.shape, opinions.pointers.shape) == tuple((2, *shape) for shape in self._shapes)
-        except (ValueError, IndexError, TypeError, AttributeError):
+        except ValueError, IndexError, TypeError, AttributeError:
             fits = False
         if not fits:
             raise InputError("the model's network gives answers of the wrong shape")

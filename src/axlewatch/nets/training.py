@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -17,8 +17,6 @@ from axlewatch.core.compiled import Array
 from axlewatch.core.errors import InputError
 from axlewatch.core.files import replacing, state_folder
 from axlewatch.core.progress import report
-
-_Network = TypeVar("_Network", bound=nn.Module)
 
 
 class Batches(Protocol):
@@ -40,7 +38,7 @@ class Schedule:
     epsilon: float = 1e-8  # Adam's: a smaller gradient is not blown up to a full step
 
 
-def seeded(seed: int, make: Callable[[], _Network]) -> _Network:
+def seeded[Network: nn.Module](seed: int, make: Callable[[], Network]) -> Network:
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
         return make()

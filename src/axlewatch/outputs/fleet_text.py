@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _NAMED = 6
 
 
-def round_line(report: "Report") -> str:
+def round_line(report: Report) -> str:
     left_out = [f"{name} ({reason})" for name, reason in report.rejected.items()]
     used = (
         f"round {report.round + 1}: {len(report.asked) - len(left_out)} of {counted(len(report.asked), 'update')} used"
@@ -21,7 +21,7 @@ def round_line(report: "Report") -> str:
     return printable(used + named * bool(left_out) + "; the network stays as it was" * (not report.moved))
 
 
-def joined_text(result: "JoinResult") -> list[str]:
+def joined_text(result: JoinResult) -> list[str]:
     ending = "Stopped; no model was written."
     if result.f1 is not None:
         ending = f"Wrote the model. On attacks injected into this car's held-out traffic, F1 is {result.f1:.3f}."

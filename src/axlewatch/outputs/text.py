@@ -98,7 +98,7 @@ def learn_text(result: LearnResult) -> list[str]:
     return lines
 
 
-def train_text(result: "TrainResult") -> list[str]:
+def train_text(result: TrainResult) -> list[str]:
     network = result.model.network
     assert network
     size = (

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
 
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.buses import BusMatcher
@@ -19,7 +18,7 @@ from axlewatch.nets.detector import Detector
 from axlewatch.response.advice import advised
 from axlewatch.response.ecus import Criticality, Ecu
 
-Triage: TypeAlias = Callable[[Incident], Incident | None]  # None suppresses it
+type Triage = Callable[[Incident], Incident | None]  # None suppresses it
 
 _FINGERPRINT_FRAMES = 16
 
@@ -34,7 +33,7 @@ class Car:
     ecus: tuple[Ecu, ...] = ()  # from a vehicle file
 
     @classmethod
-    def of(cls, model: PathLike | Baseline, vehicle: str | None = None, bitrate: int | None = None) -> "Car":
+    def of(cls, model: PathLike | Baseline, vehicle: str | None = None, bitrate: int | None = None) -> Car:
         baseline, name = (model, "unnamed") if isinstance(model, Baseline) else (load_model(model), Path(model).stem)
         return cls(replace(baseline, bitrate=bitrate or baseline.bitrate), vehicle or name, model_digest(model))
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import TypeAlias
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from axlewatch.pipeline.scanner import Car, Scanner, Triage
 from axlewatch.pipeline.views.illustrator import Illustrator
 from axlewatch.pipeline.views.shapes import View
 
-Observer: TypeAlias = Callable[[Frames, Progress], None]
+type Observer = Callable[[Frames, Progress], None]
 
 
 @dataclass
@@ -42,11 +41,11 @@ class ScanResult:
     def events(self) -> list[Event]:
         return [Event("incident", incident, incident.vehicle, incident.model) for incident in self.incidents]
 
-    def add(self, other: "ScanResult") -> None:
+    def add(self, other: ScanResult) -> None:
         for name, value in vars(other).items():
             vars(self)[name] += value
 
-    def narrowed(self, reading: Reading) -> "ScanResult":
+    def narrowed(self, reading: Reading) -> ScanResult:
         """Only what names one of the chosen IDs."""
 
         def is_chosen(found: Incident | Novelty) -> bool:
@@ -56,7 +55,7 @@ class ScanResult:
         novelties = list(filter(is_chosen, self.novelties))
         return replace(self, incidents=incidents, novelties=novelties)
 
-    def triaged(self, triage: Triage) -> "ScanResult":
+    def triaged(self, triage: Triage) -> ScanResult:
         verdicts = [(incident, triage(incident)) for incident in self.incidents]
         kept, suppressed = [new for _, new in verdicts if new], [old for old, new in verdicts if not new]
         return replace(self, incidents=kept, suppressed=suppressed)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import TypeAlias
 
 from axlewatch.can.formats.options import Reading
 from axlewatch.can.formats.reader import OpenLog, logs_in, one_after_another, selected
@@ -15,8 +14,8 @@ from axlewatch.core.files import PathLike
 from axlewatch.core.packing import STANDARD_INPUT, files_in
 from axlewatch.core.prefetch import prefetched
 
-Log: TypeAlias = PathLike | Frames
-Logs: TypeAlias = Log | Sequence[Log]
+type Log = PathLike | Frames
+type Logs = Log | Sequence[Log]
 
 
 class Sources:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from axlewatch.response import risk
 from axlewatch.response.risk import ATTACKS, ISOLATE, SAFE_MODE, STOP, TOP_SPEED
 from axlewatch.response.situation import LATCH_STEPS, STEP_SECONDS, Situation
 
-Chooser: TypeAlias = Callable[[Situation], Any]
+type Chooser = Callable[[Situation], Any]
 
 EPISODE_STEPS, CRASH_COST, DRAWS = 200, 100.0, 5
 _STARTS, _ENDS, _ENDS_ISOLATED, _PERSISTENT, _CHANGE_COST = 0.02, 0.02, 0.10, 0.1, 0.02
@@ -30,7 +30,7 @@ class DetectorErrors:
         self._probability, self._suspected = np.concatenate(probabilities), np.concatenate(suspected)
 
     @classmethod
-    def assumed(cls, seed: int = 0, count: int = 4000) -> "DetectorErrors":
+    def assumed(cls, seed: int = 0, count: int = 4000) -> DetectorErrors:
         """One attack step in ten is missed, one family in seven is mistaken, and one benign step in 100 alarms."""
         random, probabilities, suspected = np.random.default_rng(seed), [], []
         for truth in range(1 + len(ATTACKS)):
@@ -55,7 +55,7 @@ class World(Situation):
     cruise: Array
 
     @classmethod
-    def start(cls, count: int, errors: DetectorErrors, random: np.random.Generator) -> "World":
+    def start(cls, count: int, errors: DetectorErrors, random: np.random.Generator) -> World:
         cruise = random.uniform(_SLOWEST_CRUISE, 1, count)
         criticality = random.choice(_CRITICALITIES, count)
         zero, none, no = np.zeros(count), np.zeros(count, np.int64), np.zeros(count, np.bool_)
@@ -63,10 +63,10 @@ class World(Situation):
         world.perceive(*errors.draw(none, random.random(count)))
         return world
 
-    def __getitem__(self, chosen: Array) -> "World":
+    def __getitem__(self, chosen: Array) -> World:
         return World(*(column[chosen] for column in vars(self).values()))
 
-    def step(self, action: Array, errors: DetectorErrors, draws: Array) -> tuple["World", Array, Array, Array]:
+    def step(self, action: Array, errors: DetectorErrors, draws: Array) -> tuple[World, Array, Array, Array]:
         """The next state, the cost, the damage within it, and whether it crashed. `draws` has DRAWS rows."""
         action = np.where(self.latch > 0, STOP, action)
         damage = self.attacked * risk.damage(action, self.attack, self.criticality, self.speed, self.persistent)

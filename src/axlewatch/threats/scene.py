@@ -52,12 +52,12 @@ class Scene:
     marks: tuple[Node, ...]
     families: tuple[str, ...] = ()
 
-    def labelled(self, attack: Array, family: str) -> "Scene":
+    def labelled(self, attack: Array, family: str) -> Scene:
         events, families = self.events.copy(), tuple(dict.fromkeys((*self.families, family)))
         events["family"][attack] = 1 + families.index(family)
         return replace(self, events=events, families=families)
 
-    def within(self, intervals: Sequence[Interval]) -> "Scene":
+    def within(self, intervals: Sequence[Interval]) -> Scene:
         """Inside an interval, its IDs are taken for the attack; if it names none, the streams that deviate most."""
         scene, events = self, self.events
         deviant = events["marks"] > 0
@@ -72,11 +72,11 @@ class Scene:
                 scene = scene.labelled(attack if attack.any() else inside, each.family)
         return scene
 
-    def overlaps(self, other: "Scene") -> bool:
+    def overlaps(self, other: Scene) -> bool:
         one, two = self.events["time"], other.events["time"]
         return bool(len(one) and len(two) and one.min() < two.max() and two.min() < one.max())
 
-    def beside(self, other: "Scene") -> "Scene":
+    def beside(self, other: Scene) -> Scene:
         """Two kinds of traffic on one clock. The other takes this one's driving context."""
         theirs, families = other.events.copy(), tuple(dict.fromkeys(self.families + other.families))
         theirs["stream"] += len(self.streams)

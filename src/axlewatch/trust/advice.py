@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from axlewatch.trust.bridge import Batch
 from axlewatch.trust.rules import DETECTORS, Rules
 
-Failure: TypeAlias = Literal["ollama_busy", "bad_json", "empty_batch", "ollama_bad_json", "ollama_unavailable"]
+type Failure = Literal["ollama_busy", "bad_json", "empty_batch", "ollama_bad_json", "ollama_unavailable"]
 ATTACKS = ("replay", "freeze", "speed", "heading", "composite")
 LARGEST_STEP, THRESHOLD_STEPS, THRESHOLDS, _LEAST_WEIGHT = 0.04, (-0.03, 0.02), (0.1, 0.6), 0.05
 
@@ -23,7 +23,7 @@ class Advice:
     reason: str
 
 
-Calibrator: TypeAlias = Callable[[Batch, Rules], Advice | Failure]
+type Calibrator = Callable[[Batch, Rules], Advice | Failure]
 
 
 def advised(rules: Rules, advice: Advice) -> Rules:

@@ -41,7 +41,7 @@ class V2xModel:
             stream.write(model_bytes({"v2x": manifest}, {_GRAPH: self.graph} | drift))
 
     @classmethod
-    def load(cls, path: PathLike) -> "V2xModel":
+    def load(cls, path: PathLike) -> V2xModel:
         manifest, arrays = read_model(Path(path))
         if "v2x" not in manifest:
             raise InputError(f"{path}: this is a car's model, not one that `v2x train` wrote")

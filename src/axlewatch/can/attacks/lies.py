@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from axlewatch.core.compiled import Array
 from axlewatch.core.units import to_seconds
 
 # In the ECU's place, all at once or growing until half time; or in frames that are added between the ECU's own.
-Style: TypeAlias = Literal["offset", "drift", "added"]
-STYLES: tuple[Style, ...] = get_args(Style)
+type Style = Literal["offset", "drift", "added"]
+STYLES: tuple[Style, ...] = get_args(Style.__value__)
 GOAL = 0.1  # of a signal's range: what an attacker is taken to want
 
 

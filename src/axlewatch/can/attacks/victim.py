@@ -21,7 +21,7 @@ class Victim:
     during: Array  # those of the rows that fall in the attack
 
     @classmethod
-    def of(cls, baseline: Baseline, number: int, frames: Frames, window: Array) -> "Victim":
+    def of(cls, baseline: Baseline, number: int, frames: Frames, window: Array) -> Victim:
         stream = baseline.streams[number]
         own = (frames.id == stream["key"] & MAX_EXTENDED_ID) & (frames.bus == stream["bus"])
         rows = np.flatnonzero(own & (frames.length == stream["length"]))
@@ -62,7 +62,7 @@ class Victim:
                 raise InputError(f"{self.name} has no signal {name!r}")
             return tables.signal(named[0]).field
         if choices := self.moving_signals(payload) or self.data_signals():
-            return tables.signal(random.choice(choices)).field
+            return tables.signal(int(random.choice(choices))).field
         if not self.stream["length"]:
             raise InputError(f"{self.name} has no payload to forge")
         return Field(0, 0, 8)

@@ -19,7 +19,7 @@ def fit_pairs(indices: Array, samples: Array) -> Table:
     if len(indices) < 2:
         return np.zeros(0, PAIR)
     centred = np.nan_to_num(samples - np.nanmean(samples, axis=1, keepdims=True)).astype(np.float32)
-    likeness = abs(np.corrcoef(centred, dtype=np.float32))
+    likeness: Array = np.abs(np.corrcoef(centred, dtype=np.float32))
     np.fill_diagonal(likeness, 0)
     candidates = {
         (min(one, other), max(one, other))

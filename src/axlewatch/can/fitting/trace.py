@@ -39,7 +39,7 @@ class Trace:
         return np.diff(self.time)[self.linked]
 
     @cached_property
-    def of_usual_length(self) -> "Trace":
+    def of_usual_length(self) -> Trace:
         usual = self.length == self.usual_length
         columns = (self.time, self.stretch, self.length, self.payload)
         return self if usual.all() else Trace(self.key, *(column[usual] for column in columns))
@@ -71,7 +71,7 @@ class BusTraffic:
     seams: Array  # the same moments on a clock that runs through all the stretches
 
     @classmethod
-    def gather(cls, captures: Sequence[Frames], bus: int) -> "BusTraffic":
+    def gather(cls, captures: Sequence[Frames], bus: int) -> BusTraffic:
         parts = [capture if (capture.bus == bus).all() else capture[capture.bus == bus] for capture in captures]
         frames = Frames.join(parts) if len(parts) > 1 else parts[0]
         steps = np.diff(frames.time)

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,7 @@ from axlewatch.core.errors import InputError
 from axlewatch.core.text import spreadsheet_text
 from axlewatch.core.units import SECOND
 
-Writer: TypeAlias = Callable[[Iterable[Frames], BinaryIO], None]
+type Writer = Callable[[Iterable[Frames], BinaryIO], None]
 
 _STEP_FRAMES = 1 << 17
 _HEX_PAIRS = np.array([b"%02X" % byte for byte in range(256)])

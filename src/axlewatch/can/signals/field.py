@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from axlewatch.core.compiled import Array, Record, helper
 
 MAX_WIDTH = 32
 EVERY_PAGE = -1
-_Integers = TypeVar("_Integers", int, Array)
 
 
 class Kind(IntEnum):
@@ -38,7 +36,7 @@ class Field:
     signed: bool = False
 
     @classmethod
-    def from_dbc(cls, start: int, width: int, big_endian: bool, signed: bool = False) -> "Field":
+    def from_dbc(cls, start: int, width: int, big_endian: bool, signed: bool = False) -> Field:
         """A DBC's start bit is the lowest of a little-endian signal and the highest of a big-endian one."""
         if not big_endian:
             return cls(start // 8, start % 8, width, False, signed)
@@ -92,10 +90,10 @@ def counter_field(stream: Record, index: int) -> Field:
 
 
 @helper
-def wrapped(values: _Integers, width: int, signed: bool = True) -> _Integers:
+def wrapped[Integers: (int, Array)](values: Integers, width: int, signed: bool = True) -> Integers:
     """Reduce to `width` bits. On differences, this makes a step across the wrap-around small."""
     offset = 1 << width - 1 if signed else 0
-    reduced: _Integers = (values + offset & (1 << width) - 1) - offset
+    reduced: Integers = (values + offset & (1 << width) - 1) - offset
     return reduced
 
 

@@ -78,7 +78,7 @@ class SignalTables:
         return replace(self, rows=rows, names=names, units=units, pairs=pairs, members=members[members["signal"] >= 0])
 
     @classmethod
-    def join(cls, parts: Sequence["SignalTables"]) -> Self:
+    def join(cls, parts: Sequence[SignalTables]) -> Self:
         pairs, members, signals, groups = [], [], 0, 0
         for part in parts:
             pairs.append(part.pairs.copy())

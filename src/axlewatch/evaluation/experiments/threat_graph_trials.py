@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import mean
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +44,7 @@ from axlewatch.nets.fitting import Recipe
 from axlewatch.pipeline.learning import Capture, learn_captures, on_its_buses
 from axlewatch.pipeline.v2x.scenes import v2x_scenes
 
-Figures: TypeAlias = dict[str, dict[str, Any]]  # by detector
+type Figures = dict[str, dict[str, Any]]  # by detector
 CHECKS, LOADS = "checks", {"low": 0.15, "medium": 0.5, "high": 0.9}  # as the share of the fast messages that are on
 UPDATED = "retention after the update"
 _STAGES = dict(zip(ABLATIONS, ("TGEM", "CMV-DD", "GTT-RGF's fusion"), strict=True))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import numpy as np
 
@@ -30,8 +29,8 @@ class Decision:
     rejected: dict[int, str] = field(default_factory=dict)  # with the reason, by place
 
 
-Memory: TypeAlias = dict[str, float]  # what a defence keeps about each sender from round to round
-Defence: TypeAlias = Callable[[Updates, Memory], Decision]
+type Memory = dict[str, float]  # what a defence keeps about each sender from round to round
+type Defence = Callable[[Updates, Memory], Decision]
 
 
 def outliers(kept: Array) -> dict[int, str]:

@@ -70,7 +70,7 @@ class Scene:
             "ids": [{"name": id_text(key), "ecu": ecu} for key, ecu in zip(keys.tolist(), senders, strict=True)],
             "times": self._milliseconds(frames.time),
             "id": places.tolist(),
-            "data": list(map(_hex, frames.payload, frames.length.tolist(), hidden)),
+            "data": list(map(_hex, frames.payload, frames.length.tolist(), hidden, strict=True)),
             "forged": self._forged.astype(np.uint8).tolist(),
             "attack": [LEAD_IN / MILLISECOND, LEAD_IN / MILLISECOND + 1000 * _LASTS],
             "signal": self._signal_line(hidden.sum(axis=1) > 0),

@@ -5,12 +5,12 @@ import socket
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 from urllib.parse import SplitResult
 
 from axlewatch.core import posting
 
-Send: TypeAlias = Callable[[bytes], None]
+type Send = Callable[[bytes], None]
 
 AUTHORIZATION = "AXLEWATCH_WEBHOOK_AUTHORIZATION"
 _TIMEOUT = 5.0

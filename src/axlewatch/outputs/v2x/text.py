@@ -47,7 +47,7 @@ def line_of(found: Misbehaviour) -> str:
     return printable(f"{found.utc or f'{found.detected_at:.3f}'}  {found.verdict}  {found.kind}  {found.explanation}")
 
 
-def train_text(result: "V2xTrainResult") -> list[str]:
+def train_text(result: V2xTrainResult) -> list[str]:
     size = f"{counted(result.messages, 'message')}, for {counted(len(result.losses), 'epoch')}"
     trained = f"Trained {result.model.name} on {size}."
     rows = [(kind, f"{share:.1%}") for kind, share in result.recall.items()]

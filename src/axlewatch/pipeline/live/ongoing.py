@@ -4,13 +4,13 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import replace
 from time import time
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from axlewatch.core.events import utc_text
 from axlewatch.core.incident import Incident, rank_of
 from axlewatch.pipeline.scanner import Triage
 
-Stage: TypeAlias = Literal["open", "update", "close"]
+type Stage = Literal["open", "update", "close"]
 REMEMBERED = 1000
 
 

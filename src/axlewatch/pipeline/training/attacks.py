@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from axlewatch.nets.examples import RUN
 _SECONDS, _LEAD_IN = 9.0, 3.0
 _BURSTS, _BURST_RATES = 0.2, (100, 3000)
 # An attack, its family, and the range of its added frames a second. Suspension has no frame that a window could hold.
-Menu: TypeAlias = Sequence[tuple[str, str, tuple[int, int] | None]]
+type Menu = Sequence[tuple[str, str, tuple[int, int] | None]]
 _LIE, _IN_STEP = "lie", [*[("replay", "replay")] * 4, ("payload-fuzzing", "fuzzing"), ("fabrication", "fabrication")]
 MENU: Menu = (
     ("flood", "flood", (100, 5000)),

@@ -40,7 +40,8 @@ def rows_of(frames: Frames, baseline: Baseline, vocabulary: Array) -> Array:
 
 
 def vocabulary_of(baseline: Baseline) -> Array:
-    return np.sort(baseline.streams["bus"].astype(np.int64) << 32 | baseline.streams["key"])
+    owners: Array = baseline.streams["bus"].astype(np.int64) << 32 | baseline.streams["key"]
+    return np.sort(owners)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class Verdicts:
     judged: Judged
     scores: Array  # 0 to 1; from 0.5 a message is flagged
     suspected: Array | None = None  # by the network
-    opinion: "Opinion | None" = None
+    opinion: Opinion | None = None
 
     @property
     def flagged(self) -> Array:
@@ -54,7 +54,7 @@ class Screen:
         pooled: bool,
         receivers: int = 1,
         most_senders: int = TRACKS,
-        after: "Screen | None" = None,
+        after: Screen | None = None,
     ) -> None:
         """Drift is measured on from `after`, since one passing receiver hears too little to show it."""
         if model and model.pooled != pooled:
@@ -94,7 +94,7 @@ class Screen:
 
 
 @lru_cache(maxsize=2)
-def _graph_of(model: V2xModel) -> "Graph":
+def _graph_of(model: V2xModel) -> Graph:
     from axlewatch.nets.runtime import Graph
 
     graph = Graph(model.graph)

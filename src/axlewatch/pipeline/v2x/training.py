@@ -46,17 +46,17 @@ class Samples:
     def __len__(self) -> int:
         return len(self.classes)
 
-    def __getitem__(self, chosen: Array) -> "Samples":
+    def __getitem__(self, chosen: Array) -> Samples:
         return Samples(self.sequences[chosen], self.classes[chosen], self.senders[chosen])
 
     def batch(self, chosen: Array, random: np.random.Generator | None = None) -> Sequence[Array]:
         return self.classes[chosen], self.sequences[chosen]
 
-    def as_two_classes(self) -> "Samples":
+    def as_two_classes(self) -> Samples:
         return Samples(self.sequences, (self.classes > 0).astype(np.int64), self.senders)
 
     @classmethod
-    def join(cls, parts: Sequence["Samples"]) -> "Samples":
+    def join(cls, parts: Sequence[Samples]) -> Samples:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,7 +17,7 @@ MIND = np.dtype(
         *((name, "f8") for name in ("time", "to_exit", "suspicion", "flag_rate", "temptation", "safe_wins", "balance")),
     ]
 )
-Plan: TypeAlias = Callable[[Table, Rules], Array | float]  # how much of the lie each one tells now, from 0 to 1
+type Plan = Callable[[Table, Rules], Array | float]  # how much of the lie each one tells now, from 0 to 1
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def read(data: bytes, into: Gathering) -> None:
         reader = (dpkt.pcapng if data.startswith(MAGIC[-1]) else dpkt.pcap).Reader(io.BytesIO(data))
         for number, (time, packet) in enumerate(reader, 1):
             into.add(f"packet {number}", _decode, packet, float(time), reader.datalink())
-    except (dpkt.Error, ValueError, struct.error, IndexError, OverflowError, MemoryError):
+    except dpkt.Error, ValueError, struct.error, IndexError, OverflowError, MemoryError:
         into.leave_out("the rest of a file that is cut or damaged", f"packet {number + 1}")
 
 

@@ -1,9 +1,8 @@
 """What the standards' messages have in common."""
 
 import math
-from typing import TypeAlias
 
-Row: TypeAlias = dict[str, float]  # some of a message's columns
+type Row = dict[str, float]  # some of a message's columns
 
 NO_LATITUDE, NO_LONGITUDE = 900_000_001, 1_800_000_001
 
