@@ -47,7 +47,9 @@ def test_three_blocks_in_a_row_trigger_in_any_batching(size):
     reference = Reference.fit(random.normal(size=(4 * BLOCK, 9)), 0.01)
     for moved, triggers in (([1, 1, 0, 1, 1], False), ([0, 1, 1, 1, 0], True)):
         rows, monitor = random.normal(size=(5 * BLOCK, 9)) + np.repeat(moved, BLOCK)[:, None], Monitor(reference)
-        distances = [each for start in range(0, len(rows), size) for each in monitor.push(rows[start : start + size])]
+        for start in range(0, len(rows), size):
+            monitor.push(rows[start : start + size])
+        distances = list(monitor.distances)
         assert (np.greater(distances, reference.limit).tolist(), monitor.triggered_by is not None) == (moved, triggers)
     assert Reference.fit(rows[: 2 * BLOCK - 1], 0.01) is None
 

@@ -17,7 +17,6 @@ from axlewatch.can.detector import Detector
 from axlewatch.can.frames import Frames
 from axlewatch.can.witness import LABELLED
 from axlewatch.core.compiled import Array
-from axlewatch.core.drift import Monitor
 from axlewatch.core.errors import InputError
 from axlewatch.core.progress import tracked
 from axlewatch.core.units import SECOND, counted, to_seconds
@@ -77,9 +76,9 @@ def examine(
         clean += _outside(frames, attack, [*spans, *((each.start, each.end) for each in intervals)])
         drift += measured
     attacks, recorded = attacks_on(clean, model, seed), bool(intervals) or any(map(np.any, labels))
-    scenes = _recorded_scenes(model, parts, labels, intervals, beacons) if recorded or beacons else []
+    scenes = recorded_scenes(model, parts, labels, intervals, beacons) if recorded or beacons else []
     threats = survey(scenes if recorded else scenes + drilled_scenes(attacks, model), seed)
-    seconds = sum(to_seconds(np.diff(each.time).clip(0, SECOND).sum()) for each in clean)
+    seconds = sum(each.active_seconds for each in clean)
     facts = threats, appraise(model, attacks), blind_spots(model, clean, alarms), drift, notices, clean
     return Findings(seconds, "recorded" if recorded else "injected", *facts)
 
@@ -98,19 +97,16 @@ def blind_spots(model: Baseline, clean: Sequence[Frames], alarms: Alarms | None 
 
 def _scanned(model: Baseline, capture: Capture) -> tuple[list[tuple[float, float]], list[BusDrift]]:
     """When its incidents were, and how far it has drifted."""
-    monitors, distances = {bus: Monitor(own) for bus, own in model.paces.items()}, dict[int, list[float]]()
-
-    def measure(bus: int, rows: Array) -> None:
-        distances.setdefault(bus, []).extend(monitors[bus].push(rows) if bus in monitors else ())
-
-    detector = Detector(model, on_paces=measure)
+    detector = Detector(model)
     incidents = detector.feed(capture.frames).incidents + detector.finish().incidents
     require_same_car(detector, capture.name)
     notices = {each.bus: each.explanation for each in detector.drifts()}
     limits = {number: own.limit for number, own in model.paces.items()}
-    buses = [(number, bus.name) for number, bus in enumerate(model.buses) if number in distances]
     drift = [
-        BusDrift(capture.name, name, limits.get(number), distances[number], notices.get(name)) for number, name in buses
+        BusDrift(capture.name, name, limits.get(bus), detector.distances(bus), notices.get(name))
+        for bus in np.unique(capture.frames.bus).tolist()
+        if bus < len(model.buses)
+        for name in [model.buses[bus].name]
     ]
     return [(each.start, each.end) for each in incidents], drift
 
@@ -124,7 +120,7 @@ def _outside(frames: Frames, attack: Array, spans: Sequence[tuple[float, float]]
     return [frames[start:end] for start, end in zip([0, *cuts], [*cuts, len(frames)], strict=True) if not inside[start]]
 
 
-def _recorded_scenes(
+def recorded_scenes(
     model: Baseline,
     parts: Sequence[Frames],
     labels: Sequence[Array],

@@ -70,6 +70,11 @@ def counter_value(stream: Record, field: int, payload: Array, row: int) -> int:
     return int(both >> stream.counter_shift[field] & stream.counter_mask[field])
 
 
+def owners_of(rows: Table) -> Array:
+    """Each row's bus and key in one number."""
+    return np.asarray(rows["bus"].astype(np.int64) << 32 | rows["key"])
+
+
 @dataclass(frozen=True)
 class Bus:
     name: str

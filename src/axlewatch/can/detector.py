@@ -146,6 +146,10 @@ class Detector:
     def drifts(self) -> list[Drift]:
         return self._drift.drifts(self.traffic, self._scales.subjects["blamed"], self.bus_names)
 
+    def distances(self, bus: int) -> list[float]:
+        """How far each of the bus's latest blocks of traffic was from the learned timing."""
+        return self._drift.distances(bus)
+
     def peaks(self) -> dict[str, Array]:
         """By reason, the most evidence that each stream and bus has gathered; above zero if it had any finding."""
         tracks = self._scales.tracks[: self.traffic.first_stranger]
@@ -196,7 +200,7 @@ class Detector:
         if len(testimony):
             # While new cycles are being found, the evidence is off for good reason.
             is_settled = rows["now"][testimony["at"]] > self._retiming.changed_at + _RETIMING
-            testimony = testimony[is_settled & ~is_about_novelty(testimony, self.baseline.streams["key"])]
+            testimony = testimony[is_settled & ~is_about_novelty(testimony, self.baseline.streams)]
         testimony["reason"] += len(CHECK_REASONS)
         testimony["subject"] = len(self.baseline.streams) + testimony["bus"]
         for verdicts in self._witness_scales.weigh(testimony, rows) if len(testimony) else ():

@@ -95,6 +95,9 @@ class DriftWatch:
                 if self._on_paces:
                     self._on_paces(bus, own)
 
+    def distances(self, bus: int) -> list[float]:
+        return list(self._monitors[bus].distances) if bus in self._monitors else []
+
     def drifts(self, traffic: Traffic, blamed: Array, names: list[str]) -> list[Drift]:
         """`blamed` says for each slot whether an incident has named it."""
         slots, found = traffic.slots, []

@@ -8,7 +8,7 @@ import numpy as np
 
 from axlewatch.core.compiled import Array, Record, helper
 from axlewatch.core.errors import InputError
-from axlewatch.core.units import MILLISECOND
+from axlewatch.core.units import MILLISECOND, SECOND, to_seconds
 
 EXTENDED, REMOTE, ERROR, FD, BIT_RATE_SWITCH, ERROR_PASSIVE, TRANSMITTED = (1 << bit for bit in range(7))
 EXCESS_CODE_SHIFT = 8  # a classic frame of 8 bytes may carry a length code of up to 15; the flags hold it less 8
@@ -86,6 +86,11 @@ class Frames:
     def keys(self) -> Array:
         keys = self.id | ((self.flags & EXTENDED).astype(np.uint32) << 31)
         return np.where(self.flags & ERROR, np.uint32(ERROR_KEY), keys)
+
+    @property
+    def active_seconds(self) -> float:
+        """From the first to the last, where a pause counts for a second at most."""
+        return to_seconds(np.diff(self.time).clip(0, SECOND).sum())
 
     @property
     def is_data(self) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from axlewatch.can.baseline import Baseline
+from axlewatch.can.baseline import Baseline, owners_of
 from axlewatch.can.frames import ERROR, ERROR_KEY, EXTENDED, MAX_BUSES, REMOTE, Frames
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel, scattered, signed
 from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND
@@ -174,7 +174,7 @@ class Traffic:
         self.first_stranger = len(streams) + MAX_BUSES
         self.slots: Table = np.zeros(slot_count(baseline), SLOT)
         self.slots["owner"], self.slots["last"] = -1, LONG_AGO
-        self.slots["owner"][: len(streams)] = streams["bus"].astype(np.int64) << 32 | streams["key"]
+        self.slots["owner"][: len(streams)] = owners_of(streams)
         self.clocks: Table = np.zeros(MAX_BUSES, CLOCK)
         self.clocks["gap_limit"], self.clocks["lost_at"] = DEFAULT_GAP_LIMIT, LONG_AGO - 1
         self.clocks["gap_limit"][: len(baseline.buses)] = [bus.gap_limit for bus in baseline.buses]

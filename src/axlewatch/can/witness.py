@@ -4,6 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
+from axlewatch.can.baseline import owners_of
 from axlewatch.can.frames import Frames
 from axlewatch.core.compiled import Array, Table
 from axlewatch.core.evidence import NO_FRAME, Facts, Family, Reason
@@ -23,10 +24,10 @@ class Witness(Protocol):
         """Findings, with reasons numbered as in FAMILIES. Any batching must give the same."""
 
 
-def is_about_novelty(findings: Table, known_keys: Array) -> Array:
+def is_about_novelty(findings: Table, streams: Table) -> Array:
     """Those on a new ID, without proof or the user's labels. A car that wakes up looks like a flood of such IDs."""
     is_unproven = (findings["frame"] != NO_FRAME) & (findings["reason"] != FAMILIES.index(LABELLED))
-    return np.asarray(is_unproven & ~np.isin(findings["key"], known_keys))
+    return np.asarray(is_unproven & ~np.isin(owners_of(findings), owners_of(streams)))
 
 
 def packed(reliabilities: Array) -> Array:

@@ -12,7 +12,7 @@ from axlewatch.cli.sending import Vehicle
 
 @reads_logs
 def audit(
-    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Drives that the model has not learned.")],
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG", help="Drives that the model has not learned.")],
     model: Model,
     reading: Any,
     report: Annotated[Path | None, typer.Option(metavar="HTML", help="Write the report here.")] = None,

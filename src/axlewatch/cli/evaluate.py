@@ -19,7 +19,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 @reads_logs
 def detectors(
     datasets: Annotated[
-        list[Path], typer.Argument(metavar="DATASET...", help="A public data set's folder, or labelled logs.")
+        list[Path], typer.Argument(metavar="DATASET", help="A public data set's folder, or labelled logs.")
     ],
     reading: Any,
     names: Annotated[

@@ -35,7 +35,7 @@ def _notice(line: str) -> None:
 
 
 @fleet.command()
-def keys(folder: Keys, cars: Annotated[list[str], typer.Argument(metavar="CAR...", help="Names to enrol.")]) -> None:
+def keys(folder: Keys, cars: Annotated[list[str], typer.Argument(metavar="CAR", help="Names to enrol.")]) -> None:
     """Make the server's keys, and a pass for each car."""
     results(map(str, axlewatch.fleet_keys(folder, cars)))
     notices(["Move each pass to its car. It is secret, and the server does not need it."])
@@ -76,7 +76,7 @@ def serve(
 @fleet.command()
 @reads_logs
 def join(
-    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Attack-free, of CAN or of V2X.")],
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG", help="Attack-free, of CAN or of V2X.")],
     key: Annotated[Path, typer.Option(metavar="PEM", help="This car's pass, from `fleet keys`.")],
     reading: Any,
     server: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where the server listens.")] = "127.0.0.1:8752",
@@ -104,9 +104,7 @@ def join(
 @reads_logs
 def simulate(
     reading: Any,
-    logs: Annotated[
-        list[Path] | None, typer.Argument(metavar="[LOG...]", help="One for each vehicle, or V2X runs.")
-    ] = None,
+    logs: Annotated[list[Path] | None, typer.Argument(metavar="LOG", help="One for each vehicle, or V2X runs.")] = None,
     detector: Detector = "cnn",
     pool: Pool = False,
     cars: Annotated[int, typer.Option(metavar="N", help="To deal the CAN traffic to.")] = 20,

@@ -10,7 +10,7 @@ from axlewatch.cli.reading import reads_logs
 
 @reads_logs
 def learn(
-    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Attack-free captures of one car.")],
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG", help="Attack-free captures of one car.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to write the model.")],
     reading: Any,
     extend: Annotated[Path | None, typer.Option(metavar="MODEL", help="Add the captures to this model.")] = None,

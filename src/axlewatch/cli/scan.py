@@ -15,7 +15,7 @@ def scan(
     sending: Any,
     reading: Any,
     logs: Annotated[
-        list[Path] | None, typer.Argument(metavar="LOG...", help="Captures, folders or archives; each log on its own.")
+        list[Path] | None, typer.Argument(metavar="LOG", help="Captures, folders or archives; each log on its own.")
     ] = None,
     model: Annotated[Path | None, typer.Option("--model", "-m", metavar="MODEL", help="The car's model.")] = None,
     learn_first: Annotated[

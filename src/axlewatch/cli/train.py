@@ -10,7 +10,7 @@ from axlewatch.cli.reading import reads_logs
 
 @reads_logs
 def train(
-    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Attack-free or labelled captures of the car.")],
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG", help="Attack-free or labelled captures of the car.")],
     model: Annotated[Path, typer.Option("--model", "-m", metavar="MODEL", help="The model that gets the network.")],
     reading: Any,
     detector: Annotated[

@@ -12,7 +12,7 @@ Output = Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="W
 
 @reads_logs
 def update(
-    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Attack-free, with the new firmware.")],
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG", help="Attack-free, with the new firmware.")],
     model: Model,
     output: Output,
     reading: Any,

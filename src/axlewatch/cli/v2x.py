@@ -12,7 +12,7 @@ from axlewatch.core.errors import InputError
 
 v2x = typer.Typer(help="Judge V2X beacons and their senders.", no_args_is_help=True, rich_markup_mode=None)
 
-Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Logs, folders or archives.")]
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH", help="Logs, folders or archives.")]
 Model = Annotated[Path | None, typer.Option("--model", "-m", metavar="MODEL", help="From `v2x train`; optional.")]
 Pool = Annotated[bool, typer.Option("--pool", help="Combine the receivers, as a roadside operator would.")]
 Ledger = Annotated[Path | None, typer.Option(metavar="FILE", help="Keep each sender's standing in this ledger.")]

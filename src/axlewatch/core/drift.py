@@ -1,5 +1,6 @@
 """Has traffic moved away from what a model was made on? The drift measure of Shukla and Bhatnagar's RCC-DG."""
 
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from axlewatch.core.windows import Windowing, WindowStream
 
 BLOCK, BLOCKS_TO_TRIGGER = 500, 3
 _COMPONENTS, _BINS, _BINS_A_DEVIATION = 8, 20, 2
+_REMEMBERED_BLOCKS = 20_000  # eleven days of a CAN bus
 _LEAST_LIMIT = 0.25  # one drive's blocks are more alike than two drives will be
 
 
@@ -68,13 +70,12 @@ class Monitor:
     def __init__(self, reference: Reference) -> None:
         self.reference, self._blocks = reference, WindowStream(Windowing(BLOCK, BLOCK))
         self._in_a_row = 0
+        self.distances = deque[float](maxlen=_REMEMBERED_BLOCKS)
         self.triggered_by: float | None = None  # the distance of the block that did it
 
-    def push(self, rows: Array) -> list[float]:
-        """The distances of the blocks that these rows complete."""
-        distances = [self.reference.distance_of(block) for block in self._blocks.push(rows)[0]]
-        for each in distances:
-            self._in_a_row = self._in_a_row + 1 if each > self.reference.limit else 0
+    def push(self, rows: Array) -> None:
+        for block in self._blocks.push(rows)[0]:
+            self.distances.append(far := self.reference.distance_of(block))
+            self._in_a_row = self._in_a_row + 1 if far > self.reference.limit else 0
             if self._in_a_row >= BLOCKS_TO_TRIGGER and self.triggered_by is None:
-                self.triggered_by = each
-        return distances
+                self.triggered_by = far

@@ -24,10 +24,9 @@ from axlewatch.core.units import SECOND, to_seconds
 from axlewatch.evaluation.window_baselines import Classifier
 from axlewatch.nets.catalogue import NODES, STRIDE
 from axlewatch.nets.detector import Detector
-from axlewatch.nets.digest import links_in
 from axlewatch.pipeline.learning import on_its_buses
 from axlewatch.pipeline.training.attacks import pieces_of, stretch_of
-from axlewatch.pipeline.training.rows import Lens, vocabulary_of
+from axlewatch.pipeline.training.rows import TimedLens
 
 type Said = tuple[Array, Array, Array]  # for each window: whether it holds an attack, its flag, its probability
 FAMILIES = ("flood", "coordinated spoofing", "replay", "payload-fuzzing")
@@ -49,7 +48,7 @@ class Contestant:
 
     @classmethod
     def around(cls, classifier: Classifier, checks: Baseline) -> Contestant:
-        lens = Lens(replace(checks, context={}), links_in((), vocabulary_of(checks).tolist()))
+        lens = TimedLens(replace(checks, context={}))
 
         def windows(frames: Frames, attack: Array) -> Said:
             frames = on_its_buses(frames, checks)

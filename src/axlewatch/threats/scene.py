@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from axlewatch.can.baseline import Baseline
+from axlewatch.can.baseline import Baseline, owners_of
 from axlewatch.can.context import ROADS, contexts_of
 from axlewatch.can.evidence import COLUMNS, VIEWS
 from axlewatch.can.frames import Frames, id_text
@@ -92,7 +92,7 @@ class Scene:
 def can_scene(frames: Frames, evidence: Array, baseline: Baseline) -> Scene:
     """Buses are numbered as in the baseline. All unknown IDs of a bus are one stream."""
     streams, several = baseline.streams, len(baseline.buses) > 1
-    owners = streams["bus"].astype(np.int64) << 32 | streams["key"]
+    owners = owners_of(streams)
     nodes = [
         Node("ID", f"{baseline.buses[owner >> 32].name} " * several + id_text(owner & 0xFFFFFFFF), owner)
         for owner in owners.tolist()

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from axlewatch.assurance.auditing import examine
+from axlewatch.assurance.auditing import recorded_scenes
 from axlewatch.assurance.updating import updated
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.frames import Frames
@@ -21,7 +21,6 @@ from axlewatch.can.simulator import BITRATE, CONTEXTS, Crowd, car_dbc, simulate
 from axlewatch.can.simulator.firmware import reflashed
 from axlewatch.core.calibration import Calibration
 from axlewatch.core.errors import InputError
-from axlewatch.core.units import SECOND
 from axlewatch.evaluation.benchmark import load_recordings
 from axlewatch.evaluation.convoy import convoy
 from axlewatch.evaluation.experiments import Setup
@@ -42,6 +41,7 @@ from axlewatch.nets.architectures.gtt_rgf import ABLATIONS
 from axlewatch.nets.catalogue import GTT_RGF
 from axlewatch.nets.fitting import Recipe
 from axlewatch.pipeline.learning import Capture, learn_captures, on_its_buses
+from axlewatch.pipeline.training.survey import survey
 from axlewatch.pipeline.v2x.scenes import v2x_scenes
 
 type Figures = dict[str, dict[str, Any]]  # by detector
@@ -151,9 +151,7 @@ def joint_graph(seed: int) -> list[dict[str, Any]]:
         convoy(180, seed),
     )
     beacons = v2x_scenes([(log, np.zeros(len(log.messages), np.int64))])
-    graph = examine(
-        model, [Capture("", frames)], [np.zeros(len(frames), np.bool_)], intervals, beacons, seed
-    ).threats.graph
+    graph = survey(recorded_scenes(model, [frames], [np.zeros(len(frames), np.bool_)], intervals, beacons), seed).graph
     crossing = (
         [edge for edge in graph.edges if ("V2X" in edge.source.name) != ("V2X" in edge.target.name)] if graph else []
     )
@@ -178,11 +176,10 @@ def _detection(
 
 def _quiet(contestant: Contestant, trips: Sequence[Frames]) -> dict[str, float]:
     flagged = contestant.said_of([(each, np.zeros(len(each), np.bool_)) for each in trips])[1]
-    minutes = sum(float(np.diff(each.time).clip(0, SECOND).sum()) for each in trips) / SECOND / 60
     return {
         "fpr": float(flagged.mean()),
         "false": sum(len(contestant.alarms(each)) for each in trips),
-        "minutes": minutes,
+        "minutes": sum(each.active_seconds for each in trips) / 60,
     }
 
 

@@ -13,14 +13,14 @@ from axlewatch.pipeline.training.attacks import Menu, attacked, stretch_of
 from axlewatch.pipeline.training.novelties import with_novelties
 from axlewatch.pipeline.training.rows import Lens
 
-_ATTACKED_RUNS, _PROVEN_SHARE, _DOUBT = 2, 0.7, 0.45
+_ATTACKED_RUNS, _PROVEN_SHARE = 2, 0.7
 
 
 def drill(
     piece: Frames, judge: Baseline, lens: Lens, menu: Menu, random: np.random.Generator, for_training: bool
 ) -> Runs:
     """`judge` gives the evidence and must not have learned the piece. One bus only."""
-    stretch, judge = with_novelties(stretch_of(piece, random), judge, random, sweeping=lens.links is not None)
+    stretch, judge = with_novelties(stretch_of(piece, random), judge, random, lens.sees_the_whole_bus)
     if not (attack := attacked(stretch, lens.model, random, menu)):
         return Runs.join([])
     (features, seen), labels = lens.seen(attack.frames, judge), attack.labels
@@ -28,29 +28,20 @@ def drill(
         if for_training and random.random() < _PROVEN_SHARE:
             forged = np.flatnonzero(labels)
             _as_if_proven(features[:, EVIDENCE], forged[random.integers(len(forged) // 4 + 1) :], random)
-        if lens.links is not None:  # what leaves no evidence would only raise every benign window's probability
-            labels = labels & (features[:, EVIDENCE][:, SIGNAL] > 0)
-    if lens.links is not None:
-        _without_false_proof(features[:, EVIDENCE], np.isin(seen["key"], seen["key"][attack.labels]))
+        labels = lens.visible(labels, features[:, EVIDENCE])
+    lens.doubt(features[:, EVIDENCE], np.isin(seen["key"], seen["key"][attack.labels]))
     rows, labels = lens.focused(attack.frames, features, seen, labels * (1 + FAMILIES.index(attack.family)))
     if not len(forged := np.flatnonzero(labels)):
         return Runs.join([])
     moments = [*random.choice(forged, _ATTACKED_RUNS), forged[-1] + lens.run // 3, *random.integers(len(rows), size=2)]
     starts = np.array(moments) - random.integers(lens.run // 3, lens.run, len(moments))
-    return lens.runs(rows, labels, starts[:: 1 if lens.links is None else 2])
+    return lens.runs(rows, labels, starts[:: lens.thinning])
 
 
 def quiet_rows(piece: Frames, judge: Baseline, lens: Lens) -> tuple[Array, Array]:
     (features, seen), labels = lens.seen(piece, judge), np.zeros(len(piece), np.bool_)
-    if lens.links is not None:
-        _without_false_proof(features[:, EVIDENCE], labels)
+    lens.doubt(features[:, EVIDENCE], labels)
     return lens.focused(piece, features, seen, labels)
-
-
-def _without_false_proof(evidence: Array, attacked_id: Array) -> None:
-    """Half a short capture also proves what is not so. A network that learned from that would doubt a true proof."""
-    evidence[~attacked_id, PROOF] = 0
-    evidence[~attacked_id, SCORE] = evidence[~attacked_id, SCORE].clip(max=_DOUBT)
 
 
 def _as_if_proven(evidence: Array, forged: Array, random: np.random.Generator) -> None:

@@ -1,19 +1,25 @@
 """A capture as the rows that a network reads."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, override
 
 import numpy as np
 
-from axlewatch.can.baseline import Baseline
+from axlewatch.can.baseline import Baseline, owners_of
 from axlewatch.can.context import contexts_of
 from axlewatch.can.detector import Detector
+from axlewatch.can.evidence import PROOF, SCORE, SIGNAL
 from axlewatch.can.frames import Frames
 from axlewatch.core.compiled import Array, Table
 from axlewatch.core.evidence import FINDING
+from axlewatch.core.network import Edge
 from axlewatch.nets.catalogue import NODES
-from axlewatch.nets.digest import Digest, seen_in
+from axlewatch.nets.digest import Digest, links_in, seen_in
 from axlewatch.nets.examples import RUN, Runs
 from axlewatch.nets.features import EVIDENCE, ROAD, feature_rows
+
+_DOUBT = 0.45
 
 
 class _Scribe:
@@ -40,35 +46,71 @@ def rows_of(frames: Frames, baseline: Baseline, vocabulary: Array) -> Array:
 
 
 def vocabulary_of(baseline: Baseline) -> Array:
-    owners: Array = baseline.streams["bus"].astype(np.int64) << 32 | baseline.streams["key"]
-    return np.sort(owners)
+    return np.sort(owners_of(baseline.streams))
 
 
 @dataclass(frozen=True)
 class Lens:
-    """How one bus's frames become runs: a row for each, or with `links` GTT-RGF's rows for each window."""
+    """How one bus's frames become runs, of a row for each."""
 
     model: Baseline
-    links: Array | None = None
     run: int = RUN  # rows
+
+    step: ClassVar[int] = 1  # a run starts at a multiple of so many rows
+    thinning: ClassVar[int] = 1  # of so many runs that a drill offers, one is taken
+    sees_the_whole_bus: ClassVar[bool] = False
 
     def seen(self, frames: Frames, judge: Baseline) -> tuple[Array, Table]:
         frames = frames.checked()
         evidence, rows = witnessed(frames, judge, retimes=False)  # a network must also learn to let other cycles pass
         return feature_rows(frames, frames.bus, evidence, vocabulary_of(self.model)), rows
 
+    def visible(self, masquerade: Array, evidence: Array) -> Array:
+        """The frames of a masquerade that a network should be asked to find."""
+        return masquerade
+
+    def doubt(self, evidence: Array, of_attacked_id: Array) -> None:
+        """Weaken, in place, the evidence that a network should not learn from."""
+
     def focused(self, frames: Frames, features: Array, rows: Table, labels: Array) -> tuple[Array, Array]:
-        if self.links is None:
-            return features, labels
-        (seen := seen_in(rows, features[:, EVIDENCE]))["label"] = labels
-        features, seen = Digest(self.links).push(features, seen)
-        features[NODES - 1 :: NODES, ROAD] = contexts_of(frames, self.model)[1][seen["at"][::NODES]]
-        return features, seen["label"]
+        return features, labels
 
     def rows(self, frames: Frames, judge: Baseline, labels: Array) -> tuple[Array, Array]:
         return self.focused(frames, *self.seen(frames, judge), labels)
 
     def runs(self, rows: Array, labels: Array, starts: Array) -> Runs:
-        step = 1 if self.links is None else NODES
         starts = np.asarray(starts).clip(0, len(rows) - self.run)[: len(starts) * (len(rows) >= self.run)]
-        return Runs.at(rows, labels, starts // step * step, self.run)
+        return Runs.at(rows, labels, starts // self.step * self.step, self.run)
+
+
+@dataclass(frozen=True)
+class TimedLens(Lens):
+    """GTT-RGF's: rows for each window of time."""
+
+    edges: tuple[Edge, ...] = ()
+
+    step = NODES
+    thinning = 2
+    sees_the_whole_bus = True
+
+    @cached_property
+    def _links(self) -> Array:
+        return links_in(self.edges, vocabulary_of(self.model).tolist())
+
+    @override
+    def visible(self, masquerade: Array, evidence: Array) -> Array:
+        """What leaves no evidence would only raise every benign window's probability."""
+        return np.asarray(masquerade & (evidence[:, SIGNAL] > 0))
+
+    @override
+    def doubt(self, evidence: Array, of_attacked_id: Array) -> None:
+        """Half a short capture also proves what is not so. A network that learned that would doubt a true proof."""
+        evidence[~of_attacked_id, PROOF] = 0
+        evidence[~of_attacked_id, SCORE] = evidence[~of_attacked_id, SCORE].clip(max=_DOUBT)
+
+    @override
+    def focused(self, frames: Frames, features: Array, rows: Table, labels: Array) -> tuple[Array, Array]:
+        (seen := seen_in(rows, features[:, EVIDENCE]))["label"] = labels
+        features, seen = Digest(self._links).push(features, seen)
+        features[NODES - 1 :: NODES, ROAD] = contexts_of(frames, self.model)[1][seen["at"][::NODES]]
+        return features, seen["label"]

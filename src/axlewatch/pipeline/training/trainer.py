@@ -17,7 +17,6 @@ from axlewatch.core.errors import InputError
 from axlewatch.core.statistics import frame_scores
 from axlewatch.nets.architectures.base import WindowNetwork
 from axlewatch.nets.catalogue import NODES, STRIDE
-from axlewatch.nets.digest import links_in
 from axlewatch.nets.examples import Examples
 from axlewatch.nets.features import FIRST_EVIDENCE
 from axlewatch.nets.fitting import Material, Recipe, logits_of, stored, trained
@@ -27,7 +26,7 @@ from axlewatch.pipeline.learning import Capture, on_common_buses
 from axlewatch.pipeline.screening import screen
 from axlewatch.pipeline.training.attacks import MENU, Menu, attacks_on, timed_menu
 from axlewatch.pipeline.training.material import CUTS, material_of
-from axlewatch.pipeline.training.rows import Lens, vocabulary_of
+from axlewatch.pipeline.training.rows import Lens, TimedLens
 from axlewatch.pipeline.training.survey import drilled_scenes, scene_of, survey
 from axlewatch.threats.ranking import EVERYWHERE, priorities_of
 
@@ -69,11 +68,11 @@ def gather(
     labelled = [p for p in pairs if p[1].any()]
     drills = min(max(sum(map(len, clean)) // _FRAMES_A_DRILL, _FEWEST_DRILLS), _MOST_DRILLS)
     if timed:
-        return _timed_material(replace(model, network=None), clean, labelled, drills, seed, timed_menu(emphasis))
+        return timed_material(replace(model, network=None), clean, labelled, drills, seed, timed_menu(emphasis))
     return material_of(Lens(model), clean, labelled, drills, seed, timed_menu(emphasis) if emphasis else MENU)
 
 
-def _timed_material(
+def timed_material(
     model: Baseline,
     clean: Sequence[Frames],
     labelled: Sequence[tuple[Frames, Array]],
@@ -91,7 +90,7 @@ def _timed_material(
     edges = found.graph.strongest(_EDGES_A_NODE) if found.graph else ()
     held_out = int(max(np.ptp(frames.time) for frames in everything) * (1 - CUTS[-1]) / STRIDE)
     windows = held_out // 2 - 1  # so that two runs fit
-    lens = Lens(model, links_in(edges, vocabulary_of(model).tolist()), NODES * int(np.clip(windows, *_WINDOWS_A_RUN)))
+    lens = TimedLens(model, NODES * int(np.clip(windows, *_WINDOWS_A_RUN)), edges)
     material = material_of(lens, clean, labelled, 2 * drills, seed, menu)
     priorities = [
         priorities_of(found.ranking.get(road) or found.ranking.get(EVERYWHERE, []), material.classes) for road in ROADS
