@@ -6,28 +6,37 @@ import signal
 import ssl
 import subprocess
 import sys
-from contextlib import closing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from itertools import cycle
 
 import pytest
 
 import axlewatch
+from axlewatch.fleet.flower.envelopes import envelope
 from axlewatch.fleet.flower.link import Link
 from axlewatch.fleet.flower.node import Uplink
 from axlewatch.fleet.keys import Pass, enrolled
 from serial_bus import AXLEWATCH
 
+_MOST_SECONDS = 240
+
 
 @pytest.fixture
 def start():
-    processes = []
+    processes, timers = [], []
 
     def start(*arguments):
         command = [*AXLEWATCH, "fleet", *map(str, arguments)]
         processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True))
+        timers.append(threading.Timer(_MOST_SECONDS, processes[-1].kill))  # a car would wait long for a dead server
+        timers[-1].start()
         return processes[-1]
 
     yield start
-    for process in processes:
+    for process, timer in zip(processes, timers, strict=True):
+        timer.cancel()
         process.kill()
         process.communicate()
 
@@ -122,6 +131,29 @@ def test_only_enrolled_cars_get_in_and_only_to_what_a_car_needs(tmp_path):
             with closing(http.client.HTTPSConnection("127.0.0.1", link.port, context=trusting)) as connection:
                 connection.request("POST", f"/v1/{call}", bytes(size), {"Content-Type": "application/protobuf"})
                 assert connection.getresponse().status == status
+
+
+def test_a_car_takes_a_task_once_and_only_from_the_server(tmp_path):
+    from flwr.common.serde import message_to_proto  # only once our package has turned its telemetry off
+    from flwr.proto.fleet_pb2 import PushMessagesRequest
+
+    passes, enough = axlewatch.fleet_keys(tmp_path, ["a", "b"]), lambda: cycle([False, False, True]).__next__
+    with ExitStack() as stack:
+        link = stack.enter_context(closing(Link("127.0.0.1", 0, tmp_path / "server.pem", enrolled(tmp_path), 1000)))
+        a, b = (
+            stack.enter_context(closing(Uplink(f"127.0.0.1:{link.port}", Pass.load(key), 5, print))) for key in passes
+        )
+        assert [car.next_task(enough()) for car in (a, b)] == [None, None]
+        asking = stack.enter_context(ThreadPoolExecutor()).submit(link.ask, ["a"], b"task", lambda: False)
+        try:
+            assert (a.next_task(lambda: False), a.next_task(enough())) == (b"task", None)
+            forged, tree = envelope(b"forged", a._task.metadata.run_id, a._node.node_id, b._node.node_id, 60)
+            parts = {"messages_list": [message_to_proto(forged)], "message_object_trees": [tree]}
+            a._client.PushMessages(PushMessagesRequest(node=a._node, **parts))
+            assert b.next_task(enough()) is None
+        finally:
+            a.reply(b"update")
+        assert asking.result() == {"a": b"update"}
 
 
 def test_keys_are_private_and_never_replaced(tmp_path):

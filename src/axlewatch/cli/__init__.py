@@ -83,4 +83,5 @@ def main() -> None:
         traceback.print_exc()
         sys.exit(ERROR)
     finally:
-        gc.freeze()
+        if "torch" not in sys.modules:  # its Triton would print what it takes for leaks
+            gc.freeze()

@@ -68,15 +68,13 @@ def test_odd_messages_become_frames():
     assert third[2:4] == (BUS_ERROR, ERROR)
 
 
-@pytest.mark.parametrize(
-    ("interface", "setting"), [("pcan", ("state", can.BusState.PASSIVE)), ("vector", ("listen_only", True))]
-)
-def test_listen_only_cannot_be_turned_off(interface, setting, monkeypatch):
+@pytest.mark.parametrize("interface", ["pcan", "vector", "kvaser"])
+def test_listen_only_cannot_be_turned_off(interface, monkeypatch):
     opened = []
     monkeypatch.setattr(can, "Bus", lambda **options: opened.append(options))
-    assert Adapter(interface, "0", {setting[0]: False}).open() == []
-    assert setting in opened[0].items()
+    assert Adapter(interface, "0", {"listen_only": False}).open() == []
     assert "acknowledges" in Adapter("ixxat", "0", {}).open()[0]
+    assert [options["listen_only"] for options in opened] == [True, False]
 
 
 def test_one_driver_error_is_a_loss_and_many_are_a_lost_adapter(monkeypatch):

@@ -29,14 +29,7 @@ from axlewatch.core.errors import InputError
 from axlewatch.core.socket_queue import SocketQueue
 from axlewatch.core.units import MICROSECOND, MILLISECOND, SECOND
 
-_LISTEN_ONLY: dict[str, dict[str, Any]] = {
-    **{name: {"listen_only": True} for name in ("slcan", "vector", "nixnet")},
-    **{name: {"state": can.BusState.PASSIVE} for name in ("pcan", "systec")},
-    "kvaser": {"driver_mode": False},
-    "cantact": {"monitor": True},
-    "seeedstudio": {"operation_mode": "silent"},
-    **{name: {} for name in ("virtual", "udp_multicast")},  # there is no wire to acknowledge on
-}
+_LISTEN_ONLY = ("cantact", "kvaser", "nixnet", "pcan", "seeedstudio", "slcan", "systec", "vector", "virtual")
 _SOCKETCAN_ERRORS = ("socketcan", "socketcand", "virtual", "udp_multicast")  # others' error frames mean other things
 _STAMPED_WHEN_READ = ("slcan", "seeedstudio", "robotell")
 _USUAL_LAG, _STALL = 3 * MILLISECOND, 15 * MILLISECOND
@@ -52,7 +45,7 @@ class Adapter:
         self.buses: tuple[str, ...] = (channel,)
         self.lag = _USUAL_LAG if interface in _STAMPED_WHEN_READ else 0
         self._interface, self._channel = interface, channel
-        self._options = {**options, **_LISTEN_ONLY.get(interface, {}), "interface": interface}
+        self._options = {**options, "listen_only": interface in _LISTEN_ONLY, "interface": interface}
         self._options["channel"] = int(channel) if channel.isdecimal() and interface != "virtual" else channel
         self._bus: Any = None
 
@@ -67,7 +60,7 @@ class Adapter:
         if self._interface == "socketcan":
             return ["it acknowledges frames unless it was set up with `ip link set ... type can listen-only on`"]
         unable = f"python-can has no listen-only mode for {self._interface}, so the adapter acknowledges frames"
-        return [] if self._interface in _LISTEN_ONLY else [unable]
+        return [] if self._interface in (*_LISTEN_ONLY, "udp_multicast") else [unable]
 
     def read(self) -> Delivery:
         time.sleep(max(0.0, _GATHER - (self.clock() - self._read_at) / SECOND))

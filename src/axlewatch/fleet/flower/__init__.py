@@ -1,4 +1,4 @@
-"""Flower 1.42 as the link between a server and its cars."""
+"""Flower as the link between a server and its cars."""
 
 import logging
 import os

@@ -35,7 +35,7 @@ class Link:
         owner = NOOP_FLWR_AID, NOOP_ACCOUNT_NAME
         self._nodes = {name: state.create_node(*owner, key, HEARTBEAT_SECONDS) for name, key in cars.items()}
         self._run = state.create_run("", "", "", {}, NOOP_FEDERATION_ID, None, NOOP_FLWR_AID, TaskType.SERVER_APP)
-        [run] = state.get_run_info(run_ids=[self._run])
+        [run] = state.get_run(run_ids=[self._run])
         self._task = run.primary_task_id
         state.claim_task(self._task)
         state.activate_task(self._task)
@@ -74,17 +74,22 @@ class Link:
 
     def ask(self, names: Sequence[str], data: bytes, is_over: Callable[[], bool]) -> dict[str, bytes]:
         """The replies that came before `is_over`. A car that has gone offline is not waited for."""
-        state, sent, replies, answered = self._state, dict[str, str](), dict[str, bytes](), set[str]()
+        state, waiting, replies = self._state, dict[str, str](), dict[str, bytes]()
         for name in names:
             message, tree = envelope(data, self._run, SUPERLINK_NODE_ID, self._nodes[name], _NEVER)
             state.object_store.preregister(self._run, tree)
-            sent[state.store_message_ins(message)] = name
-        while (waiting := set(sent) - answered) and not is_over():
+            state.store_messages([message])
+            waiting[message.metadata.message_id] = name
+        while not set(waiting.values()).isdisjoint(self.online()) and not is_over():
             time.sleep(_POLL)
-            for reply in state.get_message_res(waiting, self._run):
-                answered.add(task := reply.metadata.reply_to_message_id)
-                replies |= {sent[task]: body} if (body := contents(reply)) else {}
-        state.delete_messages(set(sent))
+            for reply in state.get_messages(dst_node_id=SUPERLINK_NODE_ID):
+                task = reply.metadata.reply_to_message_id
+                state.acknowledge_messages([reply.metadata.message_id, task])
+                if (asked := waiting.pop(task, None)) and (body := contents(reply)):
+                    replies[asked] = body
+        with state.lock_message_store:
+            state.cancel_messages(run_id=self._run)
+            state.message_store.clear()  # Flower would keep each message's metadata for ever
         state.object_store.clear()
         return replies
 

@@ -52,9 +52,9 @@ class Uplink:
                 self._node = None  # a server that has started anew has forgotten it
                 time.sleep(_RETRY)
                 continue
-            if tasks:
-                self._task = message_from_proto(tasks[0])
-                return contents(self._task)
+            if tasks and self._is_new_task(message := message_from_proto(tasks[0])):
+                self._task = message
+                return contents(message)
             time.sleep(_POLL)
             reached = time.monotonic()
         return None
@@ -80,6 +80,11 @@ class Uplink:
             if self._node:
                 self._client.DeactivateNode(fleet_pb2.DeactivateNodeRequest(node_id=self._node.node_id))
         self._client.close()
+
+    def _is_new_task(self, message: Any) -> bool:
+        """Flower offers a task until it has been answered, and would also pass on a message from another car."""
+        is_repeat = self._task is not None and message.metadata.message_id == self._task.metadata.message_id
+        return message.metadata.src_node_id == SUPERLINK_NODE_ID and not is_repeat
 
     def _activated(self) -> Any:
         key = public_key_to_bytes(self._own.key.public_key())
