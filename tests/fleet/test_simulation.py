@@ -1,5 +1,6 @@
 import json
 import subprocess
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -13,8 +14,11 @@ from axlewatch.fleet.clusters import Cluster, ClusterManager, regions_of
 from axlewatch.fleet.courses import course_for, learner_for
 from axlewatch.fleet.defences.defence import Updates
 from axlewatch.fleet.defences.trusted import Trusted
+from axlewatch.fleet.garage import CanGarage
 from axlewatch.fleet.scenario import Scenario, alone
 from axlewatch.fleet.trusted_sets import simulated_runs
+from axlewatch.pipeline.learning import Capture
+from axlewatch.pipeline.training.trainer import gather
 from axlewatch.v2x.simulator.traffic import STATE
 from serial_bus import AXLEWATCH
 
@@ -65,6 +69,20 @@ def test_the_command_clusters_v2x_receivers():
     assert (result["data"], result["macro_f1"] > 0.85, len(result["rounds"])) == ("simulated", True, 8)
     with pytest.raises(axlewatch.InputError, match="no attack is called"):
         axlewatch.fleet_simulate(attack="sybil")
+
+
+def test_gtt_rgf_learns_with_its_teachers_in_every_round(model, drive, attacked, tmp_path):
+    course, material = (
+        course_for("gtt-rgf", 4, 15, 0),
+        cache(partial(gather, model, [Capture("", drive)], [np.zeros(len(drive), bool)], 0)),
+    )
+    learner, garage = learner_for(course), CanGarage(model, material, tmp_path / "car.axle")
+    weights, teacher = learner.first_weights, learner.network.distiller.verdicts[0].weight.clone()
+    for round in range(course.rounds):
+        weights = weights + learner.update(weights, garage.examples(course), round, 0)
+    assert garage.install(course, network := learner.load(weights)) > 0.7
+    assert not network.distiller.verdicts[0].weight.equal(teacher)
+    assert axlewatch.scan(attacked, tmp_path / "car.axle").incidents[0].evidence["network"]["name"] == "gtt-rgf"
 
 
 def platoon(first, count, x, y=0, speed=20):

@@ -8,11 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import axlewatch
-from axlewatch.can.simulator import simulate
+from axlewatch.assurance.verdicts import window_verdicts
+from axlewatch.can.simulator import Crowd, simulate
 from axlewatch.can.simulator.firmware import reflashed
+from axlewatch.core.calibration import attack_score
+from axlewatch.core.units import SECOND
+from axlewatch.nets.architectures.base import Shape
 from axlewatch.nets.architectures.distiller import STUDENT, reliabilities
 from axlewatch.nets.architectures.fusion import Fusion
-from axlewatch.nets.architectures.gtt_rgf import DILATIONS
+from axlewatch.nets.architectures.gtt_rgf import DILATIONS, GttRgf
 from axlewatch.nets.catalogue import NODES
 from axlewatch.nets.digest import FRAMES_A_UNIT, SEEN, Digest
 from axlewatch.nets.distilling import emphasis
@@ -108,3 +112,19 @@ def test_it_judges_v2x_senders_and_notices_other_traffic(tmp_path):
     assert all(each["family"] in (1, 4, 7) and 0 < each["ors"] < 1 and len(each["reliabilities"]) == 3 for each in seen)
     moved = replace(result.model.reference, centre=result.model.reference.centre + 1)
     assert "drifted" in axlewatch.v2x_scan(tmp_path / "1", replace(result.model, reference=moved)).notices[-1]
+
+
+def test_proof_is_never_overruled():
+    network = GttRgf(Shape("evidence", 1, 3))
+    torch.nn.init.constant_(network.fusion.head.bias[:1], 1000)
+    tokens = torch.zeros(2, 31, 1 + STUDENT + 3)
+    tokens[1, -1, 0] = 1
+    assert (attack_score(network.decide(tokens).detach().numpy()) > 0).tolist() == [False, True]
+
+
+def test_a_car_that_wakes_up_is_no_flood():
+    frames = simulate(200, seed=8, crowd=Crowd(busy=0.5)).frames
+    asleep, since = frames.id % 8 > 0, (frames.time - frames.time[0]) / SECOND
+    baseline, waking = frames[~asleep & (since < 160)], frames[(since >= 160) & (~asleep | (since > 165))]
+    model = axlewatch.train(baseline, axlewatch.learn(baseline).model, detector="gtt-rgf", epochs=2).model
+    assert window_verdicts(model, waking).flagged[100:].mean() < 0.05

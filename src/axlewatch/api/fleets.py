@@ -4,11 +4,12 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from axlewatch.api.training import material_in
+from axlewatch.api.training import labelled_captures
 from axlewatch.api.v2x import Paths, existing_paths
 from axlewatch.can.formats.options import EVERYTHING, Reading
 from axlewatch.can.storage import load_model
@@ -110,10 +111,14 @@ def fleet_join(
     from axlewatch.fleet.flower.node import Uplink
     from axlewatch.fleet.garage import CanGarage, V2xGarage
     from axlewatch.fleet.joining import take_part
+    from axlewatch.pipeline.training.trainer import gather
 
     garage: Garage
     if model:
-        material, notices = material_in(sources, baseline := load_model(model), seed, reading)
+        baseline = load_model(model)
+        captures, labels, notices = labelled_captures(sources, reading)
+        material = cache(partial(gather, baseline, captures, labels, seed))
+        material(False)  # so that unfit logs are an error now, and the first round need not wait
         garage = CanGarage(baseline, material, Path(output))
     else:
         notices = []

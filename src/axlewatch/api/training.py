@@ -20,7 +20,6 @@ from axlewatch.pipeline.learning import MAX_FRAMES, Capture
 from axlewatch.pipeline.sources import Logs, Sources
 
 if TYPE_CHECKING:
-    from axlewatch.nets.fitting import Material
     from axlewatch.pipeline.training.trainer import TrainResult
 
 
@@ -50,24 +49,16 @@ def train(
     require_extra("train", "torch")
     from axlewatch.nets.fitting import Recipe
     from axlewatch.nets.training import Schedule, device_named
-    from axlewatch.pipeline.training.trainer import train_network
+    from axlewatch.pipeline.training.trainer import gather, train_network
 
     device_named(device)
-    material, notices = material_in(sources, baseline, seed, reading, design.timed)
+    captures, labels, notices = labelled_captures(sources, reading)
+    material = gather(baseline, captures, labels, seed, design.timed)
     schedule = Schedule(epochs or design.epochs, rate=rate or Schedule.rate, seed=seed, device=device)
     result = train_network(baseline, material, Recipe(detector, inputs), schedule)
     if output is not None:
         save_model(result.model, output)
     return replace(result, notices=notices + result.notices)
-
-
-def material_in(
-    sources: Sources, baseline: Baseline, seed: int, reading: Reading, timed: bool = False
-) -> tuple[Material, list[str]]:
-    from axlewatch.pipeline.training.trainer import gather
-
-    captures, labels, notices = labelled_captures(sources, reading)
-    return gather(baseline, captures, labels, seed, timed), notices
 
 
 def labelled_captures(sources: Sources, reading: Reading) -> tuple[list[Capture], list[Array], list[str]]:

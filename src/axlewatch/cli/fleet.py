@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import axlewatch
-from axlewatch.cli.console import Seed, announce_compiling, notices, progress_bar, results, set_on_signals
+from axlewatch.cli.console import Seed, announce_compiling, notices, results, set_on_signals
 from axlewatch.cli.evaluate import AsJson
 from axlewatch.cli.reading import reads_logs
 from axlewatch.cli.v2x import Host, Pool, Port
@@ -16,7 +16,9 @@ fleet = typer.Typer(
 )
 
 Keys = Annotated[Path, typer.Argument(metavar="DIR", help="The server's folder of keys.")]
-Detector = Annotated[str, typer.Option(metavar="NAME", help="cnn, lstm, cnn-bilstm, cnn-bigru, grama; for V2X, mtnn.")]
+Detector = Annotated[
+    str, typer.Option(metavar="NAME", help="cnn, lstm, cnn-bilstm, cnn-bigru, grama, gtt-rgf; for V2X, mtnn.")
+]
 Rounds = Annotated[int, typer.Option(metavar="N", help="How many to hold.")]
 Steps = Annotated[int, typer.Option(metavar="N", help="Of training, for each car in each round.")]
 PerRound = Annotated[int, typer.Option(metavar="N", help="How many cars each round asks.")]
@@ -96,7 +98,6 @@ def join(
     set_on_signals(stop := threading.Event())
     from axlewatch.outputs.fleet_text import joined_text
 
-    announce_compiling()
     results(joined_text(axlewatch.fleet_join(on_notice=_notice, stop=stop, **options)))
 
 
@@ -128,8 +129,6 @@ def simulate(
 
     from axlewatch.outputs.fleet_text import simulated_text
 
-    announce_compiling()
-    with progress_bar():
-        result = axlewatch.fleet_simulate(logs or (), **options)
+    result = axlewatch.fleet_simulate(logs or (), **options)
     notices(result.notices)
     results([json.dumps(asdict(result))] if as_json else simulated_text(result))

@@ -31,9 +31,10 @@ class Calibration:
         clean_scores: Array,
         false_rate: float = FALSE_RATE,
         loads: Array | None = None,
+        trust: float = 1.0,
     ) -> Calibration:
-        """`loads` are those of the clean windows."""
-        temperature = fit_temperature(scores, attack)
+        """`loads` are those of the clean windows. With less `trust`, the temperature stays that much nearer to 1."""
+        temperature = fit_temperature(scores, attack) ** trust
         error = calibration_error(cls(temperature).probability(scores), attack)
         bands = () if loads is None else _bands(clean_scores, loads, false_rate)
         return cls(temperature, alarm_threshold(clean_scores, false_rate), error, bands)

@@ -17,7 +17,7 @@ from axlewatch.evaluation.fleets import Drives, Vehicle, flagged_by, trial
 from axlewatch.evaluation.recording import Recording
 from axlewatch.evaluation.v2x_labels import labelled_logs
 from axlewatch.fleet.acfl import runs_of
-from axlewatch.fleet.courses import learner_for
+from axlewatch.fleet.courses import learner_for, recipe_for
 from axlewatch.fleet.rounds import Report
 from axlewatch.fleet.scenario import Scenario, Training, federate_clusters
 from axlewatch.fleet.trusted_sets import simulated_runs
@@ -49,7 +49,10 @@ def simulate_on_can(paths: Sequence[Path], course: Course, scenario: Scenario, r
     if not paths:  # not the drive of the server's trusted set
         frames = simulate(_SECONDS, "town", seed=course.seed + 1).frames
         drives = [Recording("simulated", frames, np.zeros(len(frames), np.bool_))]
-    data = Drives([Vehicle.of(drive, course.seed) for drive in drives], simulated_runs(course.seed), course)
+    timed = recipe_for(course).is_timed
+    data = Drives(
+        [Vehicle.of(drive, course.seed, timed) for drive in drives], simulated_runs(course.seed, timed), course
+    )
     what = "your logs, with injected attacks" if paths else "simulated"
     return _result(what, *trial(data, scenario, course.seed), scenario, notices)
 

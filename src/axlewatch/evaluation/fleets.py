@@ -20,9 +20,9 @@ from axlewatch.fleet.learner import Learner
 from axlewatch.fleet.scenario import Scenario, Training, dealt, federate
 from axlewatch.fleet.trusted_sets import simulated_runs
 from axlewatch.fleet.wire import Course
-from axlewatch.nets.examples import RUN, Runs
+from axlewatch.nets.examples import Runs
 from axlewatch.nets.fitting import Material, Recipe
-from axlewatch.pipeline.training.rows import rows_of, vocabulary_of
+from axlewatch.pipeline.training.rows import Lens, TimedLens
 from axlewatch.pipeline.v2x.training import FALSE_RATE, Samples
 
 ROUNDS = 30
@@ -43,7 +43,7 @@ class Ciciov:
     @classmethod
     def load(cls, setup: Setup) -> Ciciov:
         material, testing = ciciov_material(setup)
-        return cls(material, _sequences(testing))
+        return cls(material, testing.cut(_SEQUENCE))
 
     def learner(self, seed: int) -> Learner:
         network = self.recipe.network(self.material, seed)
@@ -55,17 +55,11 @@ class Ciciov:
         for each in np.unique(blocks.labels):
             own = np.flatnonzero(blocks.labels[:, 0] == each)
             trusted[random.choice(own, 1, replace=False)] = True
-        return _sequences(blocks[~trusted]), _sequences(blocks[trusted])
+        return blocks[~trusted].cut(_SEQUENCE), blocks[trusted].cut(_SEQUENCE)
 
     def score(self, learner: Learner, weights: Array) -> float:
         logits, classes = learner.answers(weights, learner.prepared(self.recipe.examples(self.testing)))
         return macro_f1(logits.argmax(axis=1), classes)
-
-
-def _sequences(blocks: Runs) -> Runs:
-    whole = blocks.labels.shape[1] // _SEQUENCE * _SEQUENCE
-    rows = blocks.rows[:, :whole].reshape(-1, _SEQUENCE, blocks.rows.shape[2])
-    return Runs(rows, blocks.labels[:, :whole].reshape(-1, _SEQUENCE))
 
 
 @dataclass(frozen=True)
@@ -83,19 +77,19 @@ class Vehicle:
         return cls.of(Recording(name, longest.frames[:_MOST_FRAMES], longest.attack[:_MOST_FRAMES]), setup.seed)
 
     @classmethod
-    def of(cls, drive: Recording, seed: int) -> Vehicle:
+    def of(cls, drive: Recording, seed: int, timed: bool = False) -> Vehicle:
         workshop = Workshop([drive.split(LEARNED_SHARE * drive.seconds)[0].frames], seed)
+        material, checks = workshop.timed_material if timed else workshop.material, workshop.checks
+        run = material.training.labels.shape[1]
+        lens = TimedLens(checks, run, material.edges) if timed else Lens(checks, run)
         random, testing = np.random.default_rng(seed), []
         for injected in injected_trials(drive, _EPISODES, seed, _KINDS):
-            frames, attack = injected.test.frames, injected.test.attack
-            if len(frames) < RUN or not attack.any():
+            rows, attack = lens.rows(injected.test.frames, checks, injected.test.attack, retimes=True)
+            if len(rows) < run or not attack.any():
                 continue
-            rows = rows_of(frames, workshop.checks, vocabulary_of(workshop.checks))
             moments = [*random.choice(np.flatnonzero(attack), _RUNS_A_TRIAL), *random.choice(len(rows), _RUNS_A_TRIAL)]
-            testing.append(Runs.at(rows, attack, (np.array(moments) - RUN // 2).clip(0, len(rows) - RUN)))
-        return cls(
-            drive.name, workshop.material.training, workshop.material.clean[:_MOST_CLEAN_RUNS], Runs.join(testing)
-        )
+            testing.append(lens.runs(rows, attack, np.array(moments) - run // 2))
+        return cls(drive.name, material.training, material.clean[:_MOST_CLEAN_RUNS], Runs.join(testing))
 
 
 @dataclass(frozen=True)
@@ -118,7 +112,8 @@ class Drives:
         return learner_for(self.course.model_copy(update={"seed": seed}))
 
     def split(self, random: np.random.Generator) -> tuple[Runs, Runs]:
-        return Runs.join([vehicle.training for vehicle in self.vehicles]), self.trusted
+        length = min(vehicle.training.labels.shape[1] for vehicle in self.vehicles)
+        return Runs.join([vehicle.training.cut(length) for vehicle in self.vehicles]), self.trusted
 
     def score(self, learner: Learner, weights: Array) -> float:
         said, truth = [], []

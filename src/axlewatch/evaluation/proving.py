@@ -126,9 +126,14 @@ def audited(model: Baseline, trips: Sequence[Frames]) -> Baseline:
 
 
 def robustness(
-    contestants: Mapping[str, Contestant], trips: Sequence[Frames], knowledge: Baseline, count: int, seed: int
+    contestants: Mapping[str, Contestant],
+    trips: Sequence[Frames],
+    knowledge: Baseline,
+    count: int,
+    seed: int,
+    size: float,
 ) -> Iterator[tuple[str, str, bool]]:
-    """Whether each contestant catches two IDs that tell the same lie, of a tenth of its range, in each style."""
+    """Whether each contestant catches two IDs that tell the same lie, of that `size`, in each style."""
     random, pairs = np.random.default_rng(seed), linked_signals(knowledge)
     stretches = quiet_stretches(trips, lambda frames: (), count)
     for bus, own in stretches.items():
@@ -137,7 +142,7 @@ def robustness(
             pair = there[int(random.integers(len(there)))]
             for style in STYLES:
                 for name, contestant in contestants.items():
-                    if (delay := Bench(knowledge, contestant.alarms).delay(stretch, pair, GOAL, style)) is not None:
+                    if (delay := Bench(knowledge, contestant.alarms).delay(stretch, pair, size, style)) is not None:
                         yield name, style, delay < math.inf
 
 

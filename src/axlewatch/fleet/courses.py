@@ -10,6 +10,7 @@ from axlewatch.fleet.learner import Learner
 from axlewatch.fleet.wire import Course
 from axlewatch.nets.architectures import ARCHITECTURES
 from axlewatch.nets.architectures.base import Shape
+from axlewatch.nets.architectures.gtt_rgf import GttRgf
 from axlewatch.nets.architectures.mtnn import Mtnn
 from axlewatch.nets.fitting import Recipe
 from axlewatch.nets.training import seeded
@@ -51,4 +52,7 @@ def learner_for(course: Course) -> Learner:
     if course.detector == MTNN:
         return Learner(seeded(course.seed, lambda: Mtnn(torch.ones(len(V2X_CLASSES)))), course, len(V2X_CLASSES))
     shape = Shape("evidence", 1, len(CAN_CLASSES))
-    return Learner(seeded(course.seed, lambda: ARCHITECTURES[course.detector](shape)), course, len(CAN_CLASSES))
+    network = seeded(course.seed, lambda: ARCHITECTURES[course.detector](shape))
+    if isinstance(network, GttRgf):
+        network.distiller.teaching = True  # beside the student: a car may miss any round, so there can be no phases
+    return Learner(network, course, len(CAN_CLASSES))

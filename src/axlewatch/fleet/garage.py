@@ -1,6 +1,6 @@
 """A car's own examples, and the model that it makes of the fleet's weights. Its threshold is always its own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -40,16 +40,18 @@ def _require_useful(f1: float) -> float:
 @dataclass(frozen=True)
 class CanGarage:
     model: Baseline
-    material: Material
+    material: Callable[[bool], Material]  # given whether the network's windows go by time
     output: Path
 
     def examples(self, course: Course) -> Labelled:
         if course.detector == MTNN:
             raise InputError("this fleet trains on V2X logs; join it without a car's model")
-        return recipe_for(course).examples(self.material.training)
+        recipe = recipe_for(course)
+        return recipe.examples(self.material(recipe.is_timed).training)
 
     def install(self, course: Course, network: Any) -> float:
-        result = finished(self.model, replace(self.material, classes=CAN_CLASSES), recipe_for(course), network)
+        recipe = recipe_for(course)
+        result = finished(self.model, replace(self.material(recipe.is_timed), classes=CAN_CLASSES), recipe, network)
         _require_useful(result.f1)
         save_model(result.model, self.output)
         return result.f1

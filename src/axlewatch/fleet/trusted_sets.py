@@ -11,8 +11,10 @@ from axlewatch.fleet.learner import Labelled
 from axlewatch.fleet.wire import Course
 from axlewatch.nets.examples import Runs
 from axlewatch.pipeline.learning import Capture, learn_captures
+from axlewatch.pipeline.training.attacks import timed_menu
 from axlewatch.pipeline.training.material import material_of
 from axlewatch.pipeline.training.rows import Lens
+from axlewatch.pipeline.training.trainer import timed_material
 from axlewatch.pipeline.v2x.training import samples_of
 from axlewatch.v2x.formats.reader import logs_in
 from axlewatch.v2x.injection import with_liars
@@ -23,16 +25,18 @@ from axlewatch.v2x.simulator.traffic import on_built_in_roads
 _SECONDS, _DRILLS, _RECEIVERS, _SAMPLES = 120, 100, 12, 10_000
 
 
-def simulated_runs(seed: int) -> Runs:
+def simulated_runs(seed: int, timed: bool = False) -> Runs:
     frames = simulate(_SECONDS, seed=seed).frames
-    return material_of(
-        Lens(learn_captures([Capture("the simulated car", frames)]).model), [frames], [], _DRILLS, seed
-    ).training
+    model = learn_captures([Capture("the simulated car", frames)]).model
+    if timed:
+        return timed_material(model, [frames], [], _DRILLS, seed, timed_menu()).training
+    return material_of(Lens(model), [frames], [], _DRILLS, seed).training
 
 
 def trusted_set(course: Course) -> Labelled:
     if course.detector != MTNN:
-        return recipe_for(course).examples(simulated_runs(course.seed))
+        recipe = recipe_for(course)
+        return recipe.examples(simulated_runs(course.seed, recipe.is_timed))
     random = np.random.default_rng(course.seed)
     with tempfile.TemporaryDirectory() as folder:
         write_run(on_built_in_roads(_SECONDS, random), Path(folder), (), 0, _RECEIVERS, random)

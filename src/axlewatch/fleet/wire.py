@@ -18,7 +18,7 @@ class _Header(BaseModel):
 class Course(_Header):
     """What the fleet trains, and how much in each round. A car takes nothing else from its server but weights."""
 
-    detector: Literal["grama", "cnn-bigru", "cnn", "lstm", "cnn-bilstm", "mtnn"]
+    detector: Literal["grama", "cnn-bigru", "cnn", "lstm", "cnn-bilstm", "gtt-rgf", "mtnn"]
     features: int  # the version of the evidence, or of the V2X features
     rounds: int = Field(gt=0, le=10**6)
     steps: int = Field(gt=0, le=10_000)

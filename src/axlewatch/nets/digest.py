@@ -24,17 +24,28 @@ FRAMES_A_UNIT = 500  # of the SHARE in a window's last row
 _UNKNOWN_NODES = 64  # as one node, a slow new ID and a fast one would add up to a flood
 _LOUDNESS = {"unknown": 0.1, "hurry": 0.2, "unsettled": 0.0, "new bits": 0.2, "late": 0.5, "score": 3.0}
 _WEIGHTS = np.array([_LOUDNESS.get(name, 1.0) for name in COLUMNS], np.float32)
-_SCORE, _PROOF = FIRST_EVIDENCE + SCORE, FIRST_EVIDENCE + PROOF
+_SCORE, _PROOF, _YOUNG, _LATECOMER, _HURRY, _PROTOCOL = (
+    FIRST_EVIDENCE + COLUMNS.index(name)
+    for name in ("score", "proof", "young", "latecomer", "hurry", "protocol finding")
+)
+_FRAMES_TO_SETTLE = 8
 _HALF = np.dtype([*((name, "i8") for name in ("frames", "number", "now", "key", "label")), ("loudness", "f8")])
 _CLOCK = np.dtype([("stride", "i8"), ("first", "i8", 2)])
 
 
 @helper
+def _is_settled(row: Array) -> bool:
+    """A new ID that the checks have watched and let pass. Dozens of those, in a car that woke, are no flood."""
+    return bool(0 < row[_YOUNG] <= 1 / _FRAMES_TO_SETTLE and row[_SCORE] == 0 and row[_PROTOCOL] == 0)
+
+
+@helper
 def _add(row: Array, seen: Record, half: Record, kept: Array) -> None:
-    loudness = 0.0
+    loudness, settled = 0.0, _is_settled(row)
     for column in range(FIRST_EVIDENCE, WIDTH):
-        loudness += _WEIGHTS[column - FIRST_EVIDENCE] * row[column]
-        kept[column] = max(kept[column], row[column]) if half.frames else row[column]
+        value = 0.0 if settled and (column == _LATECOMER or column == _HURRY) else row[column]
+        loudness += _WEIGHTS[column - FIRST_EVIDENCE] * value
+        kept[column] = max(kept[column], value) if half.frames else value
     if not half.frames or loudness > half.loudness:
         half.loudness, half.number, half.now, half.key = loudness, seen.number, seen.now, seen.key
         for column in range(FIRST_BYTE, FIRST_EVIDENCE):

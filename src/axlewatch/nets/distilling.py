@@ -29,11 +29,11 @@ def distil(
 ) -> list[float]:
     distiller = network.distiller
     if distiller.distils:
-        distiller.teaching = True
+        distiller.teaching, distiller.studying = True, False
         fit(network, training, None, replace(schedule, epochs=math.ceil(schedule.epochs / 3)))
         with torch.no_grad():
             parts = [network.teachers(*batch) for batch in tensors(validation, schedule.batch, "cpu")]
         logits, classes, contexts = (torch.cat(columns).numpy() for columns in zip(*parts, strict=True))
         distiller.emphasis[:] = torch.from_numpy(emphasis(logits.argmax(axis=2) > 0, classes, contexts, priorities))
-        distiller.teaching = False
+        distiller.teaching, distiller.studying = False, True
     return fit(network, training, validation, schedule, checkpoint)

@@ -31,6 +31,11 @@ class Runs:
         ]
         return cls(np.concatenate([part.rows for part in parts]), np.concatenate([part.labels for part in parts]))
 
+    def cut(self, length: int) -> Runs:
+        """Each into as many shorter ones as it holds."""
+        whole = self.labels.shape[1] // length * length
+        return Runs(self.rows[:, :whole].reshape(-1, length, WIDTH), self.labels[:, :whole].reshape(-1, length))
+
     def __len__(self) -> int:
         return len(self.rows)
 

@@ -42,6 +42,10 @@ class Recipe:
     inputs: str = "both"
     without: str = ""
 
+    @property
+    def is_timed(self) -> bool:
+        return design_of(self.name, self.inputs).timed
+
     def network(self, material: Material, seed: int) -> WindowNetwork:
         shape = Shape(self.inputs, len(material.vocabulary) + 1, len(material.classes), self.without)
         return seeded(seed, lambda: ARCHITECTURES[self.name](shape))

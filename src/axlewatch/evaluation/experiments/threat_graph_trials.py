@@ -12,6 +12,7 @@ import numpy as np
 
 from axlewatch.assurance.auditing import recorded_scenes
 from axlewatch.assurance.updating import updated
+from axlewatch.can.attacks.lies import GOAL
 from axlewatch.can.baseline import Baseline
 from axlewatch.can.frames import Frames
 from axlewatch.can.load import seconds_on_bus
@@ -48,6 +49,7 @@ type Figures = dict[str, dict[str, Any]]  # by detector
 CHECKS, LOADS = "checks", {"low": 0.15, "medium": 0.5, "high": 0.9}  # as the share of the fast messages that are on
 UPDATED = "retention after the update"
 _STAGES = dict(zip(ABLATIONS, ("TGEM", "CMV-DD", "GTT-RGF's fusion"), strict=True))
+_LARGER_LIES = (0.2, 0.4)  # a short baseline has seen little of a range, and a tenth of that is a small lie
 _TRIP, _STRETCHES, _DRIFT = 100, 48, 0.15
 
 
@@ -127,6 +129,8 @@ def real_trial(pattern: str, setup: Setup) -> Figures:
     for name, contestant in field.items():
         figures[name] |= _quiet(contestant, clean)
     _add_robustness(figures, field, test, workshop.checks, 12, setup.seed)
+    for size in () if setup.quick else _LARGER_LIES:
+        _add_robustness(figures, {GTT_RGF: field[GTT_RGF]}, test, workshop.checks, 12, setup.seed, size)
     _add_retention(figures, field, test, workshop.checks, None, _STRETCHES, setup.seed)
     return figures
 
@@ -190,12 +194,13 @@ def _add_robustness(
     knowledge: Baseline,
     count: int,
     seed: int,
+    size: float = GOAL,
 ) -> None:
     caught = defaultdict[tuple[str, str], list[bool]](list)
-    for name, style, seen in robustness(field, trips, knowledge, count, seed):
+    for name, style, seen in robustness(field, trips, knowledge, count, seed, size):
         caught[name, style].append(seen)
     for (name, style), own in caught.items():
-        figures[name][style] = sum(own) / len(own)
+        figures[name][style if size == GOAL else f"{style} of {size:.0%}"] = sum(own) / len(own)
 
 
 def _add_retention(

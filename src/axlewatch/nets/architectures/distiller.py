@@ -39,7 +39,8 @@ def reliabilities(teachers: Tensor, student: Tensor) -> Tensor:
 class Distiller(nn.Module):
     def __init__(self, columns: Columns, classes: int, distils: bool = True) -> None:
         super().__init__()
-        self.columns, self.distils, self.teaching = columns, distils, False
+        self.columns, self.distils = columns, distils
+        self.teaching, self.studying = False, True  # who is being trained: the teachers, the student, or both
         self.filters = _dense(3, _FILTERS)
         self.timing = nn.Sequential(_dense(len(columns.timing), _TEACHER), _dense(_TEACHER, _TEACHER))
         self.payload = _dense(len(columns.payload) + _FILTERS * bool(columns.raw), _TEACHER)
@@ -63,7 +64,7 @@ class Distiller(nn.Module):
             around = self.around(torch.cat([placed, edges @ placed], -1))
             taught = torch.cat([self.timing(nodes[..., self.columns.timing]), self.payload(payload), around], -1)
         own = self.embed(nodes[..., self.read_by_student])
-        for layer in () if self.teaching else self.graph:
+        for layer in self.graph if self.studying else ():
             own = own + layer(torch.cat([own, edges @ own], -1))
         return taught, own
 
@@ -82,7 +83,7 @@ class Distiller(nn.Module):
         self, teachers: Tensor, student: Tensor, wanted: Tensor, steps: Tensor, contexts: Tensor
     ) -> Tensor:
         """`steps` is how far the student's features moved since the window before."""
-        told, said = ((each / _SOFTNESS).log_softmax(-1) for each in (teachers, student.unsqueeze(-2)))
+        told, said = ((each / _SOFTNESS).log_softmax(-1) for each in (teachers.detach(), student.unsqueeze(-2)))
         distilled = (self.emphasis[contexts] * (told.exp() * (told - said)).sum(-1)).sum(-1).mean()
         surprise = (steps - self.expected(contexts)).square().mean()
         loss: Tensor = functional.cross_entropy(student, wanted) + distilled + _CONTEXT_WEIGHT * surprise

@@ -12,7 +12,7 @@ from axlewatch.nets.features import FIRST_BYTE, FIRST_EVIDENCE, ROAD, SHARE
 
 ABLATIONS = ("graph", "distillation", "fusion")
 DILATIONS, _HORIZON = (1, 2, 4, 8), 20
-_PROOF_ODDS = 5.0
+_PROOF_ODDS, _LEAST_PROOF_ODDS = 5.0, 2.0
 
 
 def _columns(shape: Shape) -> Columns:
@@ -39,9 +39,11 @@ class GttRgf(WindowNetwork):
         return teachers, student, torch.cat([proof, token], 1), self.pointer(own)[..., 0]
 
     def _judged(self, tokens: Tensor) -> Tensor:
-        """The checks' proof counts by a fixed amount, since a short capture cannot show every way to get one."""
+        """The checks' proof adds to the odds and is never overruled: a short capture shows few ways to get one."""
         logits: Tensor = self.fusion(tokens[..., 1:])
-        return torch.cat([logits[..., :1] - _PROOF_ODDS * tokens[:, reach(DILATIONS) :, :1], logits[..., 1:]], 2)
+        proof, benign, attacks = tokens[:, reach(DILATIONS) :, :1], logits[..., :1], logits[..., 1:]
+        lacking = functional.relu(benign - _PROOF_ODDS - attacks.amax(2, keepdim=True) + _LEAST_PROOF_ODDS)
+        return torch.cat([benign - proof * (_PROOF_ODDS + lacking), attacks], 2)
 
     def encode(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         return self._opinions(*inputs)[2:]
@@ -64,12 +66,13 @@ class GttRgf(WindowNetwork):
 
     def loss(self, labels: Tensor, *inputs: Tensor) -> Tensor:
         (teachers, student, tokens, pointers), wanted = self._opinions(*inputs), labels.amax(2).flatten()
-        if self.distiller.teaching:
-            return self.distiller.teachers_loss(teachers, wanted)
+        taught = self.distiller.teaching * self.distiller.teachers_loss(teachers, wanted)
+        if not self.distiller.studying:
+            return taught
         features = torch.unflatten(tokens[:, 1 : 1 + STUDENT], 0, (len(labels), -1))
         steps, contexts = features.diff(dim=1, prepend=features[:, :1]).flatten(0, 1), inputs[0][:, -1, ROAD].long()
         blame = functional.binary_cross_entropy_with_logits(
             pointers[:, :-1], (labels.flatten(0, 1)[:, :-1] > 0).float()
         )
-        fused = functional.cross_entropy(self._fused(tokens, len(labels)), wanted)
-        return fused + self.distiller.student_loss(teachers, student, wanted, steps, contexts) + blame
+        fused = functional.cross_entropy(self._fused(tokens, len(labels)) + self.prior, wanted)
+        return fused + self.distiller.student_loss(teachers, student, wanted, steps, contexts) + blame + taught

@@ -58,7 +58,7 @@ class V2xGttRgf(nn.Module):
 
     def loss(self, classes: Tensor, sequences: Tensor) -> Tensor:
         teachers, student, tokens = self._opinions(sequences)
-        if self.distiller.teaching:
+        if not self.distiller.studying:
             return self.distiller.teachers_loss(teachers, classes)
         steps = (tokens[:, -1] - tokens[:, -2])[:, :STUDENT] * sequences[:, STEPS - 2, PRESENT, None]
         fused = functional.cross_entropy(self._fused(tokens), classes, self.class_weights)

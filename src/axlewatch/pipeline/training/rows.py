@@ -60,9 +60,10 @@ class Lens:
     thinning: ClassVar[int] = 1  # of so many runs that a drill offers, one is taken
     sees_the_whole_bus: ClassVar[bool] = False
 
-    def seen(self, frames: Frames, judge: Baseline) -> tuple[Array, Table]:
+    def seen(self, frames: Frames, judge: Baseline, retimes: bool = False) -> tuple[Array, Table]:
+        """A scan `retimes`. Training does not, since a network must also learn to let other cycles pass."""
         frames = frames.checked()
-        evidence, rows = witnessed(frames, judge, retimes=False)  # a network must also learn to let other cycles pass
+        evidence, rows = witnessed(frames, judge, retimes)
         return feature_rows(frames, frames.bus, evidence, vocabulary_of(self.model)), rows
 
     def visible(self, masquerade: Array, evidence: Array) -> Array:
@@ -75,8 +76,8 @@ class Lens:
     def focused(self, frames: Frames, features: Array, rows: Table, labels: Array) -> tuple[Array, Array]:
         return features, labels
 
-    def rows(self, frames: Frames, judge: Baseline, labels: Array) -> tuple[Array, Array]:
-        return self.focused(frames, *self.seen(frames, judge), labels)
+    def rows(self, frames: Frames, judge: Baseline, labels: Array, retimes: bool = False) -> tuple[Array, Array]:
+        return self.focused(frames, *self.seen(frames, judge, retimes), labels)
 
     def runs(self, rows: Array, labels: Array, starts: Array) -> Runs:
         starts = np.asarray(starts).clip(0, len(rows) - self.run)[: len(starts) * (len(rows) >= self.run)]

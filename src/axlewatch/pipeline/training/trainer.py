@@ -32,6 +32,7 @@ from axlewatch.threats.ranking import EVERYWHERE, priorities_of
 
 DOUBT, _PROOF = log_odds(np.array([0.29, PROOF_SCORE])).tolist()
 _FEWEST_DRILLS, _MOST_DRILLS, _FRAMES_A_DRILL = 150, 400, 1500
+_TRUST_IN_TIMED_DRILLS = 0.5  # they are few, and judged by half a baseline, so they overstate the doubt
 _EDGES_A_NODE, _WINDOWS_A_RUN = 6, (4, 40)
 
 
@@ -113,7 +114,9 @@ def finished(model: Baseline, material: Material, recipe: Recipe, network: Windo
     validation, clean = recipe.examples(material.validation), recipe.examples(material.clean)
     scores, clean_scores = (attack_score(logits_of(network, examples)) for examples in (validation, clean))
     classes = validation.classes
-    kept = stored(network, recipe, material, Calibration.fit(scores, classes > 0, clean_scores, loads=clean.loads))
+    trust = _TRUST_IN_TIMED_DRILLS if validation.design.timed else 1
+    calibration = Calibration.fit(scores, classes > 0, clean_scores, loads=clean.loads, trust=trust)
+    kept = stored(network, recipe, material, calibration)
     checks = checks_scores(validation)
     flagged = kept.calibration.flags(scores, validation.loads)
     if len(clean_scores) < 1 / FALSE_RATE:
