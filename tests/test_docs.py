@@ -1,12 +1,10 @@
 import re
-from pathlib import Path
 
 from axlewatch.can.checks import CHECKS
 from axlewatch.can.kinds import KINDS
 from axlewatch.pipeline.triage import load_rules
 from axlewatch.v2x.checks import CHECKS as V2X_CHECKS
-
-ROOT = Path(__file__).parents[1]
+from manual import ROOT
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):

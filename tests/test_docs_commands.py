@@ -1,9 +1,11 @@
-"""Each example in the README and the guides is run, and each synopsis is held against the command line."""
+"""Each example in the README and the guides is run, and the docs are held against the command line."""
 
 import re
 import shlex
 import shutil
 import subprocess
+from annotationlib import Format
+from inspect import signature
 from pathlib import Path
 
 import pytest
@@ -12,28 +14,21 @@ from typer.main import get_command
 import axlewatch
 from axlewatch.can.simulator import simulate
 from axlewatch.cli import app
+from manual import GUIDES, PAGES, lines_of
 from serial_bus import AXLEWATCH
 from support import write_log
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-GUIDES = [page for page in PAGES if page.parent.name != "docs"]
 UNTIL_STOPPED = ("explore", "--dashboard", "v2x watch")
 
 
-def lines_of(page):
-    return re.findall(r"^    axlewatch (.*)$", page.read_text(), re.MULTILINE)
+def leaves(command, path=()):
+    if not hasattr(command, "commands"):
+        return [(path, command)]
+    return [each for name, own in command.commands.items() for each in leaves(own, (*path, name))]
 
 
 def options_of(command):
     return {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
-
-
-def commands_named(words, command=None):
-    command = command or get_command(app)
-    if not hasattr(command, "commands"):
-        return [command]
-    return [each for name in words[0].split("|") for each in commands_named(words[1:], command.commands[name])]
 
 
 @pytest.fixture
@@ -68,18 +63,7 @@ def test_the_examples_run(page, folder, monkeypatch):
             assert process.returncode == finds or lacks_a_bus, (started, said)
 
 
-def test_each_synopsis_names_real_commands_and_options():
-    for line in (line for page in PAGES for line in lines_of(page)):
-        for command in commands_named(line.split()):
-            assert set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", line)) <= options_of(command), line
-
-
 def test_the_docs_and_the_command_line_have_the_same_options_and_functions():
-    def leaves(command, path=()):
-        if not hasattr(command, "commands"):
-            return [(path, command)]
-        return [each for name, own in command.commands.items() for each in leaves(own, (*path, name))]
-
     text, commands = (
         "\n".join(page.read_text() for page in PAGES if page.name != "results.md"),
         leaves(get_command(app)),
@@ -97,6 +81,19 @@ def test_the_docs_and_the_command_line_have_the_same_options_and_functions():
     ] == []
     functions = {"evaluate" if path[0] == "evaluate" else "_".join(path) for path, _ in commands}
     assert [name for name in functions if name not in axlewatch.__all__ or f"`{name}(" not in text] == []
+
+
+def test_a_command_and_its_function_have_the_same_defaults():
+    """The commands repeat them, since importing the functions would slow `--help`."""
+    pairs = {}
+    for path, command in leaves(get_command(app)):
+        function = getattr(axlewatch, "evaluate" if path[0] == "evaluate" else "_".join(path))
+        given = signature(function, annotation_format=Format.STRING).parameters
+        defaults = {name: each.default for name, each in given.items()} | vars(axlewatch.Trust())
+        for option in command.params:
+            if type(usual := defaults.get(option.name)) in (bool, int, float, str) and option.default is not None:
+                pairs[*path, option.name] = option.default, usual
+    assert len(pairs) > 50 and {name: pair for name, pair in pairs.items() if pair[0] != pair[1]} == {}
 
 
 def test_every_link_leads_somewhere():

@@ -13,6 +13,7 @@ from axlewatch.can.detector import USUAL_TEMPERATURE
 from axlewatch.can.witness import FAMILIES
 from axlewatch.core.calibration import Calibration, calibration_error
 from axlewatch.core.compiled import Array
+from axlewatch.core.errors import InputError
 from axlewatch.core.statistics import mean_and_margin
 from axlewatch.evaluation.benchmark import load_recordings
 from axlewatch.evaluation.experiments import Setup
@@ -45,6 +46,8 @@ def run(setup: Setup) -> dict[str, Any]:
     found = on_all_cores([(_windows, group, setup.seed) for group in recorded_attacks(setup)], "training the detector")
     truth, probability, suspected, checks = np.concatenate(found, axis=1)
     halves = np.arange(len(truth)) // _BLOCK % 2
+    if lacking := [name for kind, name in enumerate(ATTACKS, 1) if len(set(halves[truth == kind])) < 2]:
+        raise InputError(f"{setup.data}: has too few recorded attacks of the kind {lacking[0]}")
     pools = ([(truth == kind) & (halves == half) for kind in range(1 + len(ATTACKS))] for half in (0, 1))
     tuning, testing = (
         DetectorErrors([probability[own] for own in pool], [suspected[own].astype(np.int64) for own in pool])
