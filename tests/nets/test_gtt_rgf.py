@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import axlewatch
 from axlewatch.assurance.verdicts import window_verdicts
+from axlewatch.can.evidence import HINDSIGHT, PROOF
 from axlewatch.can.simulator import Crowd, simulate
 from axlewatch.can.simulator.firmware import reflashed
 from axlewatch.core.calibration import attack_score
@@ -114,12 +115,15 @@ def test_it_judges_v2x_senders_and_notices_other_traffic(tmp_path):
     assert "drifted" in axlewatch.v2x_scan(tmp_path / "1", replace(result.model, reference=moved)).notices[-1]
 
 
-def test_proof_is_never_overruled():
-    network = GttRgf(Shape("evidence", 1, 3))
+@pytest.mark.parametrize(
+    ("column", "value", "proves"), [(PROOF, 1, True), (HINDSIGHT, 1, True), (HINDSIGHT, 0.9, False)]
+)
+def test_proof_is_never_overruled(column, value, proves):
+    network, nodes = GttRgf(Shape("evidence", 1, 3)), torch.zeros(2, NODES, WIDTH)
     torch.nn.init.constant_(network.fusion.head.bias[:1], 1000)
-    tokens = torch.zeros(2, 31, 1 + STUDENT + 3)
-    tokens[1, -1, 0] = 1
-    assert (attack_score(network.decide(tokens).detach().numpy()) > 0).tolist() == [False, True]
+    nodes[1, 0, FIRST_EVIDENCE + column] = value
+    logits = network(1, nodes, torch.eye(NODES).expand(2, -1, -1))[0]
+    assert (attack_score(logits.detach().numpy()) > 0).tolist() == [False, proves]
 
 
 def test_a_car_that_wakes_up_is_no_flood():

@@ -23,7 +23,7 @@ VIEWS = {
 COLUMNS = tuple(name for names in VIEWS.values() for name in names)
 _EARLY, _LATE, _OFF_BEAT, _UNEVEN, _RATE, _HURRY, _TIMING = range(7)
 _STEP, _STRAY, _ZIGZAG, _NEW_BITS, _INTEGRITY, SIGNAL = range(7, 13)
-_UNKNOWN, _YOUNG, _LATECOMER, _PROTOCOL, _UNSETTLED, _HINDSIGHT, SCORE, PROOF = range(13, len(COLUMNS))
+_UNKNOWN, _YOUNG, _LATECOMER, _PROTOCOL, _UNSETTLED, HINDSIGHT, SCORE, PROOF = range(13, len(COLUMNS))
 PROOF_SCORE = 0.4995  # a half, less what rounding can take
 _START = 2 * SECOND  # what is there within this of the bus's first frame was there all along
 _CYCLES = 8  # over which a rate is taken
@@ -83,7 +83,7 @@ def _measure(
         finding = findings[index]
         column = columns[finding.reason]
         if column >= 0 and finding.weight >= 0:
-            column = column if finding.frame == frames[finding.at].number else _HINDSIGHT
+            column = column if finding.frame == frames[finding.at].number else HINDSIGHT
             out[finding.at, column] = max(out[finding.at, column], 0.25 + 0.75 * min(finding.weight, 1.0))
 
 

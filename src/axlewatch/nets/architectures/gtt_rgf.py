@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from axlewatch.can.evidence import COLUMNS, PROOF, VIEWS
+from axlewatch.can.evidence import COLUMNS, HINDSIGHT, PROOF, VIEWS
 from axlewatch.nets.architectures.base import Shape, WindowNetwork
 from axlewatch.nets.architectures.distiller import STUDENT, Columns, Distiller
 from axlewatch.nets.architectures.fusion import Fusion, reach
@@ -35,7 +35,9 @@ class GttRgf(WindowNetwork):
             edges = (edges > 0).float() * torch.eye(int(edges.shape[1]), device=edges.device)
         taught, own = self.distiller.read(nodes, edges)
         teachers, student, token = self.distiller.opinions(taught.amax(1), own.amax(1))
-        proof = nodes[..., FIRST_EVIDENCE + PROOF].amax(1, keepdim=True)
+        # A forged frame that comes before the genuine one is proven only by that one, in hindsight.
+        belated = functional.relu(100 * nodes[..., FIRST_EVIDENCE + HINDSIGHT] - 99)
+        proof = torch.cat([nodes[..., FIRST_EVIDENCE + PROOF], belated], 1).amax(1, keepdim=True)
         return teachers, student, torch.cat([proof, token], 1), self.pointer(own)[..., 0]
 
     def _judged(self, tokens: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 from axlewatch.can.baseline import Baseline, owners_of
 from axlewatch.can.context import contexts_of
 from axlewatch.can.detector import Detector
-from axlewatch.can.evidence import PROOF, SCORE, SIGNAL
+from axlewatch.can.evidence import HINDSIGHT, PROOF, SCORE, SIGNAL
 from axlewatch.can.frames import Frames
 from axlewatch.core.compiled import Array, Table
 from axlewatch.core.evidence import FINDING
@@ -19,7 +19,7 @@ from axlewatch.nets.digest import Digest, links_in, seen_in
 from axlewatch.nets.examples import RUN, Runs
 from axlewatch.nets.features import EVIDENCE, ROAD, feature_rows
 
-_DOUBT = 0.45
+_DOUBT, _BELATED_DOUBT = 0.45, 0.9
 
 
 class _Scribe:
@@ -107,7 +107,8 @@ class TimedLens(Lens):
     def doubt(self, evidence: Array, of_attacked_id: Array) -> None:
         """Half a short capture also proves what is not so. A network that learned that would doubt a true proof."""
         evidence[~of_attacked_id, PROOF] = 0
-        evidence[~of_attacked_id, SCORE] = evidence[~of_attacked_id, SCORE].clip(max=_DOUBT)
+        for column, most in ((SCORE, _DOUBT), (HINDSIGHT, _BELATED_DOUBT)):
+            evidence[~of_attacked_id, column] = evidence[~of_attacked_id, column].clip(max=most)
 
     @override
     def focused(self, frames: Frames, features: Array, rows: Table, labels: Array) -> tuple[Array, Array]:
