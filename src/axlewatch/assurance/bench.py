@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,9 +38,7 @@ def quiet_stretches(captures: Sequence[Frames], alarms: Alarms, count: int) -> d
         breaks = np.flatnonzero(np.diff(piece.time) > SECOND) + 1
         for first, end in zip([0, *breaks], [*breaks, len(piece)], strict=True):
             cuts = piece.time.searchsorted(np.arange(piece.time[first], piece.time[end - 1], length))
-            places.setdefault(int(piece.bus[0]), []).extend(
-                (piece, rows) for rows in map(slice, cuts[:-1], cuts[1:], strict=True)
-            )
+            places.setdefault(int(piece.bus[0]), []).extend((piece, slice(*ends)) for ends in pairwise(cuts))
     stretches = {}
     for bus, own in places.items():
         groups = np.array_split(np.arange(len(own)), count)

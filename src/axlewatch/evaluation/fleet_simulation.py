@@ -50,9 +50,8 @@ def simulate_on_can(paths: Sequence[Path], course: Course, scenario: Scenario, r
         frames = simulate(_SECONDS, "town", seed=course.seed + 1).frames
         drives = [Recording("simulated", frames, np.zeros(len(frames), np.bool_))]
     timed = recipe_for(course).is_timed
-    data = Drives(
-        [Vehicle.of(drive, course.seed, timed) for drive in drives], simulated_runs(course.seed, timed), course
-    )
+    vehicles = [Vehicle.of(drive, course.seed, timed) for drive in drives]
+    data = Drives(vehicles, simulated_runs(course.seed, timed), course)
     what = "your logs, with injected attacks" if paths else "simulated"
     return _result(what, *trial(data, scenario, course.seed), scenario, notices)
 

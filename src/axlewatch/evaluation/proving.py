@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise, starmap
+from itertools import pairwise
 
 import numpy as np
 
@@ -160,11 +160,8 @@ def errors_of(said: Said) -> dict[str, float]:
 def speed_of(model: Baseline, trip: Frames) -> dict[str, float]:
     """From frames to verdicts, on one core."""
     cuts = trip.time.searchsorted(np.arange(trip.time[0], trip.time[-1], STRIDE))
-    batches, detector, seconds = (
-        [trip[rows] for rows in starmap(slice, pairwise(cuts))],
-        Detector(model),
-        [],
-    )
+    batches = [trip[start:end] for start, end in pairwise(cuts)]
+    detector, seconds = Detector(model), []
     for batch in batches:
         began = time.perf_counter()
         detector.feed(batch)
