@@ -99,3 +99,13 @@ def test_fabrication_on_an_event_driven_id(model, drive):
     result, flagged, _ = scanned(merged(drive, forged), model)
     assert [incident.ids for incident in result.incidents] == [("0x470",)]
     assert flagged.sum() > 0.95 * len(forged)
+
+
+def test_a_frame_that_need_not_queue_for_once_is_no_surplus():
+    def queued(seconds, delay):
+        times = np.arange(0, seconds, 0.01)
+        return sent(0x600, times + delay(np.arange(len(times))), b"\x01\x02")
+
+    noise = np.random.default_rng(0).uniform(0, 0.005, 6000)
+    model = axlewatch.learn(queued(60, lambda numbers: noise[numbers] * (numbers % 20 > 16))).model
+    assert found(queued(20, lambda numbers: 0.0045 * (numbers % 25 > 0)), model) == []

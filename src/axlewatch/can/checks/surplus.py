@@ -40,6 +40,7 @@ from axlewatch.core.units import LONG_AGO, MILLISECOND, SECOND, counted, spoken
 
 _STRICT_PERIOD = 60 * MILLISECOND  # faster cycles carry control data and seldom add frames for events
 _FRANTIC_GAP = 4 * MILLISECOND
+_A_FRAME_APART = 1.5  # cycles
 _MAX_EVENT_REPEATS, _MAX_STRICT_REPEATS = 250, 4
 _EVEN, _MAX_EVEN = 3, 12  # gaps in a row that are alike
 _ECHOES_OF_A_FORGER, _TWINS_OF_A_TIMER = 2, 3
@@ -93,12 +94,23 @@ def _weigh_repeat(state: Record, stream: Record) -> float:
 
 
 @helper
+def _stood_in_for_one(state: Record, stream: Record, now: int) -> bool:
+    """Without the suspect, a frame would be missing. On a busy bus, one that need not queue for once seems early."""
+    return bool(
+        stream.cyclic and state.time2 < state.suspect_time and now - state.time2 > _A_FRAME_APART * stream.period
+    )
+
+
+@helper
 def _judge(
     state: Record, stream: Record, costs: Array, answer: int, on_beat: bool, at: int, frame: Record, out: Table, n: int
 ) -> int:
     """Report the suspect, given the sender's next payload."""
     word, before = state.suspect_word, state.suspect_after
     contradiction = step_cost(costs, word, answer) - step_cost(costs, before, answer)
+    if contradiction < _CONTRADICTION and _stood_in_for_one(state, stream, frame.now):
+        state.suspect = 0
+        return n
     if word != answer and contradiction >= _CONTRADICTION:
         reason, weight = _CONTRADICTED, _weigh_contradiction(state, stream, contradiction, on_beat)
         if weight >= 0.4 or frame.now < state.foe_until:
