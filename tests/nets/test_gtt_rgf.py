@@ -131,4 +131,4 @@ def test_a_car_that_wakes_up_is_no_flood():
     asleep, since = frames.id % 8 > 0, (frames.time - frames.time[0]) / SECOND
     baseline, waking = frames[~asleep & (since < 160)], frames[(since >= 160) & (~asleep | (since > 165))]
     model = axlewatch.train(baseline, axlewatch.learn(baseline).model, detector="gtt-rgf", epochs=2).model
-    assert window_verdicts(model, waking).flagged[100:].mean() < 0.05
+    assert window_verdicts(model, waking).flagged[140:].mean() < 0.05  # once even the slow IDs have sent eight frames

@@ -1,4 +1,5 @@
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -113,6 +114,8 @@ def test_a_ray_cluster_gives_the_same_result(fleet, monkeypatch):
     # Without this file, a head asks the clouds' metadata addresses where it is, even with its statistics off.
     Path("ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
     monkeypatch.setenv("HOME", str(Path.cwd()))
+    (token := Path("token").resolve()).write_text(secrets.token_hex(32))
+    monkeypatch.setenv("RAY_AUTH_TOKEN_PATH", str(token))
     head = f"start --head --block --port {port} --num-cpus 2 --include-dashboard false --disable-usage-stats"
     head += " --object-store-memory 100000000"
     with subprocess.Popen([Path(sys.executable).with_name("ray"), *head.split()], cwd="/") as cluster:

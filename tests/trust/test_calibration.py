@@ -158,10 +158,11 @@ def test_a_scan_calls_only_a_server_that_it_was_given_and_records_the_round(serv
 
 
 @pytest.mark.skipif(not os.environ.get("AXLEWATCH_OLLAMA"), reason="AXLEWATCH_OLLAMA does not name the program")
-def test_one_real_round_with_ollama(tmp_path):
+def test_one_real_round_with_ollama(tmp_path, monkeypatch):
     """This shows that the request, the schema and the guard work. It says nothing of the advice."""
     from huggingface_hub import snapshot_download
 
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 300)  # its client overflows on very long ones
     wanted = ["*.json", "model.safetensors"]
     weights = snapshot_download(
         "HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=wanted, local_dir=tmp_path / "llm"
