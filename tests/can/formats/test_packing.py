@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+import axlewatch
 from axlewatch import Frames, InputError, LogReader, read_frames
 from axlewatch.core.packing import zstd
 from log_formats import written
@@ -61,6 +62,15 @@ def test_a_folder_is_read_in_order_and_other_files_are_named(drive, tmp_path):
     frames, [notice] = read_with_notices(tmp_path)
     assert frames == rows(drive[:200])
     assert notice.startswith(f"skipped {tmp_path / 'notes.txt'}")
+
+
+def test_the_labels_that_inject_writes_are_no_log(drive, tmp_path):
+    injected = axlewatch.inject(drive, tmp_path / "attacked.log", attack="fabrication")
+    frames, [notice] = read_with_notices(tmp_path)
+    assert (frames, notice.startswith(f"skipped {tmp_path / 'attacked.log.labels.csv'}")) == (
+        rows(injected.frames),
+        True,
+    )
 
 
 def test_bombs_are_refused(tmp_path):

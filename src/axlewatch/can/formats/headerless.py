@@ -25,4 +25,5 @@ def layouts(head: Sequence[str], reading: Reading) -> Iterator[Layout]:
         # 1513920093.615172,0260,8,19 21 22 30 08 8e 6d 3a,R
         yield Layout("HCRL CSV", (TIME, ID, LENGTH, HEX), separator)
         # 1573221117.139279,can0,1B1,2,0110001100101000
-        yield Layout("ReCAN CSV", (TIME, BUS, ID, LENGTH, BITS), separator)
+        if any(line.count(separator) >= 4 for line in head):  # a table of labels would pass for empty frames
+            yield Layout("ReCAN CSV", (TIME, BUS, ID, LENGTH, BITS), separator)
