@@ -45,7 +45,7 @@ SMALLER = {
         "_ALL": grama._HEADLINE,
         "_WORTH_TRAINING": 99,
     },
-    "evaluation.experiments.grama_ciciov": {"_MOST_BENIGN": 10_000},
+    "evaluation.experiments.grama_ciciov": {"_MOST_BENIGN": 10_000, "_FEWEST_RUNS": 1},
     "evaluation.experiments.poisoning": {
         **{"_SEEDS": 1, "_STRANGERS": 1, "INJECTED": TWO, "DEFENCES": ["median"], "ATTACKS": ["adaptive"]},
         "Scenario": partial(Scenario, 4, 3),

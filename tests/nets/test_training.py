@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 
 import axlewatch
 from axlewatch import InputError
+from axlewatch.assurance.verdicts import checks_verdicts, network_verdicts
 from axlewatch.core.calibration import Calibration
+from axlewatch.nets.catalogue import DESIGNS
 from serial_bus import AXLEWATCH
 from support import during, every, merged, scanned, sent, write_log
 
@@ -27,6 +29,13 @@ def test_a_network_trained_without_labels_names_the_family_and_the_id(trained, a
     testimony = [(each.evidence["network"]["family"], each.evidence["network"]["ids"][0]) for each in incidents[:2]]
     assert testimony == [("flood", "0x000"), ("fabrication", "0x1B0")]
     assert (axlewatch.scan(drive, trained.model).incidents, trained.f1 > 0.7) == ([], True)
+
+
+def test_it_cannot_overrule_the_checks_proof(trained, attacked):
+    network = trained.model.network
+    deaf = replace(trained.model, network=replace(network, calibration=replace(network.calibration, threshold=500.0)))
+    proven = checks_verdicts(deaf, attacked, DESIGNS["cnn"].windowing).flagged
+    assert proven.any() and np.array_equal(network_verdicts(deaf, attacked).flagged, proven)
 
 
 def test_scan_and_watch_run_it_without_pytorch(trained, attacked_log, tmp_path):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from axlewatch.nets.features import feature_rows
 from axlewatch.nets.inference import Opinions, Reader
 
 _WINDOWS_TO_PROVE, _TIME_TO_PROVE, _FEWEST_WINDOWS = 6, 250 * MILLISECOND, 2  # whichever comes first
+_PROOF_MARGIN = 2.0  # log-odds above the threshold
 _SURE = 0.9  # where the checks have no proof, a less likely window counts for nothing
 
 
@@ -47,13 +49,23 @@ class NetworkWitness:
                 read, new = self._digests[bus].push(read, new)
             seen = self._earlier[bus] = np.concatenate([self._earlier[bus][-reader.windowing.width :], new], dtype=SEEN)
             for opinions in reader.read(read):
-                if self._observe or opinions.logits.argmax(axis=1).any():
+                if self._observe or opinions.logits.argmax(axis=1).any() or seen["proof"].any():
                     last = opinions.ends + len(seen) - len(read)
                     windows = seen[last[:, None] + np.arange(1 - reader.windowing.width, 1)]
+                    opinions = self._bound_by_proof(opinions, windows["proof"].any(axis=1))
                     findings.append(self._findings(opinions, windows, int(rows["number"][0]), bus))
                     if self._observe:
                         self._observe(bus, windows["first"][:, 0], windows["at"][:, -1] + (not self._timed), opinions)
         return np.concatenate(findings, dtype=FINDING) if findings else self._nothing
+
+    def _bound_by_proof(self, opinions: Opinions, proven: Array) -> Opinions:
+        """A network that saw few kinds of proof in training must not overrule one. GTT-RGF has that built in."""
+        if self._timed or self._network.inputs == "published" or not proven.any():
+            return opinions
+        logits = opinions.logits.copy()
+        most = logits[proven, 1:].max(axis=1) - self._network.calibration.threshold - _PROOF_MARGIN
+        logits[proven, 0] = np.minimum(logits[proven, 0], most)
+        return replace(opinions, logits=logits)
 
     def _findings(self, opinions: Opinions, windows: Table, first_number: int, bus: int) -> Table:
         calibration, scores = self._network.calibration, opinions.scores

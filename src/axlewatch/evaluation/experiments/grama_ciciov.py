@@ -14,6 +14,7 @@ from axlewatch.nets.fitting import Material, Recipe, logits_of, trained
 from axlewatch.nets.training import Schedule
 
 PUBLISHED = Recipe("grama", "published")
+_FEWEST_RUNS, _RATE = 40, 0.002  # in so short a training, the rarest class is otherwise learned only by luck
 _BLOCK, _RUN, _TEST_EVERY, _MOST_BENIGN, _SEQUENCE_STRIDE = 1000, 960, 5, 400_000, 2
 
 
@@ -37,7 +38,10 @@ def ciciov_material(setup: Setup) -> tuple[Material, Runs]:
 
 def published_result(setup: Setup) -> dict[str, float]:
     material, testing = ciciov_material(setup)
-    network, _ = trained(PUBLISHED, material, replace(Schedule(seed=setup.seed), epochs=4))
+    kinds = material.training.labels[:, 0]
+    members = (np.flatnonzero(kinds == kind) for kind in np.unique(kinds))
+    repeated = material.training[np.concatenate([np.resize(own, max(len(own), _FEWEST_RUNS)) for own in members])]
+    network, _ = trained(PUBLISHED, replace(material, training=repeated), Schedule(4, rate=_RATE, seed=setup.seed))
     examples = PUBLISHED.examples(testing)
     answers = logits_of(network, examples).argmax(axis=1), examples.classes
     said, truth = (each.reshape(len(testing), -1)[:, ::_SEQUENCE_STRIDE].ravel() for each in answers)
