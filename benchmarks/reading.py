@@ -38,7 +38,7 @@ print(count, seconds, re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/st
 def write_mf4(frames: axlewatch.Frames, path: Path) -> None:
     """python-can's own writer would take an hour."""
     records = np.zeros(len(frames), can.io.mf4.STD_DTYPE)
-    columns = {"ID": frames.id, "IDE": frames.flags & 1, "DLC": frames.length, "DataLength": frames.length}
+    columns = {"ID": frames.keys, "DLC": frames.length, "DataLength": frames.length}
     for name, column in (columns | {"DataBytes": frames.widened(64).payload}).items():
         records[f"CAN_DataFrame.{name}"] = column
     source = Source("CAN", "CAN", "", Source.SOURCE_BUS, Source.BUS_TYPE_CAN)
