@@ -34,6 +34,7 @@ class NetworkWitness:
         self._readers: dict[int, Reader] = defaultdict(lambda: Reader(network))
         self._earlier: dict[int, Table] = defaultdict(lambda: np.zeros(0, SEEN))
         self._timed = DESIGNS[network.name].timed
+        self._is_bound = not self._timed and network.inputs != "published"  # GTT-RGF has the bound built in
         links = links_in(network.edges, network.vocabulary if self._timed else ())
         self._digests: dict[int, Digest] = defaultdict(lambda: Digest(links))
         self._nothing = np.zeros(0, FINDING)
@@ -48,20 +49,20 @@ class NetworkWitness:
             if self._timed:
                 read, new = self._digests[bus].push(read, new)
             seen = self._earlier[bus] = np.concatenate([self._earlier[bus][-reader.windowing.width :], new], dtype=SEEN)
+            has_proof = self._is_bound and seen["proof"].any()
             for opinions in reader.read(read):
-                if self._observe or opinions.logits.argmax(axis=1).any() or seen["proof"].any():
+                if self._observe or has_proof or opinions.logits.argmax(axis=1).any():
                     last = opinions.ends + len(seen) - len(read)
                     windows = seen[last[:, None] + np.arange(1 - reader.windowing.width, 1)]
-                    opinions = self._bound_by_proof(opinions, windows["proof"].any(axis=1))
+                    if has_proof:
+                        opinions = self._bound_by_proof(opinions, windows["proof"].any(axis=1))
                     findings.append(self._findings(opinions, windows, int(rows["number"][0]), bus))
                     if self._observe:
                         self._observe(bus, windows["first"][:, 0], windows["at"][:, -1] + (not self._timed), opinions)
         return np.concatenate(findings, dtype=FINDING) if findings else self._nothing
 
     def _bound_by_proof(self, opinions: Opinions, proven: Array) -> Opinions:
-        """A network that saw few kinds of proof in training must not overrule one. GTT-RGF has that built in."""
-        if self._timed or self._network.inputs == "published" or not proven.any():
-            return opinions
+        """A network that saw few kinds of proof in training must not overrule one."""
         logits = opinions.logits.copy()
         most = logits[proven, 1:].max(axis=1) - self._network.calibration.threshold - _PROOF_MARGIN
         logits[proven, 0] = np.minimum(logits[proven, 0], most)
@@ -71,13 +72,14 @@ class NetworkWitness:
         calibration, scores = self._network.calibration, opinions.scores
         probability = calibration.probability(scores)
         flagged = calibration.flags(scores, opinions.loads) & (opinions.logits.argmax(axis=1) > 0)
-        flagged &= (probability >= _SURE) | windows["proof"].any(axis=1)
+        proven = windows["proof"].any(axis=1)
+        flagged &= (probability >= _SURE) | proven
         windows = windows[flagged]
         # A graph points at an ID, and so at all of its frames alike.
         chosen = (opinions.pointers[flagged] + 1e-3 * windows["score"]).argmax(axis=1)
         attended, findings = windows[np.arange(len(windows)), chosen], np.zeros(len(windows), FINDING)
         # Where the checks have proof, they know better which frame is forged.
-        findings["frame"] = np.where(windows["proof"].any(axis=1), NO_FRAME, attended["number"])
+        findings["frame"] = np.where(proven[flagged], NO_FRAME, attended["number"])
         findings["time"], findings["key"], findings["bus"] = attended["now"], attended["key"], bus
         lasted = windows["now"][:, -1] - windows["now"][:, -self._readers[bus].windowing.stride]
         if opinions.reliabilities is not None:
