@@ -8,17 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import axlewatch
-from axlewatch.assurance.verdicts import window_verdicts
+from axlewatch.assurance.verdicts import checks_verdicts, window_verdicts
 from axlewatch.can.evidence import HINDSIGHT, PROOF
 from axlewatch.can.simulator import Crowd, simulate
 from axlewatch.can.simulator.firmware import reflashed
-from axlewatch.core.calibration import attack_score
 from axlewatch.core.units import SECOND
-from axlewatch.nets.architectures.base import Shape
 from axlewatch.nets.architectures.distiller import STUDENT, reliabilities
 from axlewatch.nets.architectures.fusion import Fusion
-from axlewatch.nets.architectures.gtt_rgf import DILATIONS, GttRgf
-from axlewatch.nets.catalogue import NODES
+from axlewatch.nets.architectures.gtt_rgf import DILATIONS
+from axlewatch.nets.catalogue import NODES, STRIDE
 from axlewatch.nets.digest import FRAMES_A_UNIT, SEEN, Digest
 from axlewatch.nets.distilling import emphasis
 from axlewatch.nets.features import FIRST_EVIDENCE, NODE, SHARE, WIDTH
@@ -118,12 +116,18 @@ def test_it_judges_v2x_senders_and_notices_other_traffic(tmp_path):
 @pytest.mark.parametrize(
     ("column", "value", "proves"), [(PROOF, 1, True), (HINDSIGHT, 1, True), (HINDSIGHT, 0.9, False)]
 )
-def test_proof_is_never_overruled(column, value, proves):
-    network, nodes = GttRgf(Shape("evidence", 1, 3)), torch.zeros(2, NODES, WIDTH)
-    torch.nn.init.constant_(network.fusion.head.bias[:1], 1000)
-    nodes[1, 0, FIRST_EVIDENCE + column] = value
-    logits = network(1, nodes, torch.eye(NODES).expand(2, -1, -1))[0]
-    assert (attack_score(logits.detach().numpy()) > 0).tolist() == [False, proves]
+def test_proof_on_arrival_or_in_hindsight_marks_its_windows(column, value, proves):
+    rows, seen = np.zeros((4, WIDTH), np.float32), np.zeros(4, SEEN)
+    rows[0, FIRST_EVIDENCE + column], seen["now"] = value, np.arange(4) * STRIDE
+    about = Digest(np.zeros((1, 1), np.uint8)).push(rows, seen)[1]
+    assert about["proof"].reshape(-1, NODES).any(axis=1).tolist() == [proves, proves, False]
+
+
+def test_no_threshold_overrules_proof(trained, attacked):
+    calibration = replace(trained.model.network.calibration, bands=((0.0, 500.0),))
+    deaf = replace(trained.model, network=replace(trained.model.network, calibration=calibration))
+    proven, flagged = (verdicts(deaf, attacked).flagged for verdicts in (checks_verdicts, window_verdicts))
+    assert 0 < proven.sum() <= flagged.sum() < 1.2 * proven.sum()
 
 
 def test_a_car_that_wakes_up_is_no_flood():

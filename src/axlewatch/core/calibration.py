@@ -48,11 +48,14 @@ class Calibration:
             raise ValueError("impossible calibration")
         return stored
 
-    def flags(self, scores: Array, loads: Array | None = None) -> Array:
+    def threshold_at(self, loads: Array | None) -> Array | float:
         if loads is None or not self.bands:
-            return scores > self.threshold
+            return self.threshold
         starts, thresholds = np.array(self.bands).T
-        return np.asarray(scores > thresholds[starts[1:].searchsorted(loads, "right")])
+        return np.asarray(thresholds[starts[1:].searchsorted(loads, "right")])
+
+    def flags(self, scores: Array, loads: Array | None = None) -> Array:
+        return scores > self.threshold_at(loads)
 
     def probability(self, scores: Any) -> Any:
         return 0.5 + 0.5 * np.tanh(scores / (2 * self.temperature))

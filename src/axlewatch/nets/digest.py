@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from axlewatch.can.evidence import COLUMNS, PROOF, SCORE
+from axlewatch.can.evidence import COLUMNS, HINDSIGHT, PROOF, SCORE
 from axlewatch.core.compiled import Array, Record, Table, helper, kernel, scattered, signed
 from axlewatch.core.network import Edge
 from axlewatch.nets.catalogue import NODES, STRIDE
@@ -99,7 +99,7 @@ def _close(halves: Table, kept: Array, links: Array, chosen: Array, rows: Array,
                 seen.label = max(seen.label, halves[each, node].label if halves[each, node].frames else 0)
             for other in range(count):
                 row[LINKS] += links[chosen[other], node] << other if max(chosen[other], node) < len(links) else 0
-            seen.score, seen.proof = row[_SCORE], row[_PROOF] > 0
+            seen.score, seen.proof = row[_SCORE], row[_PROOF] > 0 or row[FIRST_EVIDENCE + HINDSIGHT] >= 1
     for each in range(2):  # so that a window keeps its label if the forged ID was not among the loudest
         for node in range(halves.shape[1]):
             about[NODES - 1].label = max(

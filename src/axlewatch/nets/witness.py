@@ -34,7 +34,7 @@ class NetworkWitness:
         self._readers: dict[int, Reader] = defaultdict(lambda: Reader(network))
         self._earlier: dict[int, Table] = defaultdict(lambda: np.zeros(0, SEEN))
         self._timed = DESIGNS[network.name].timed
-        self._is_bound = not self._timed and network.inputs != "published"  # GTT-RGF has the bound built in
+        self._is_bound = network.inputs != "published"
         links = links_in(network.edges, network.vocabulary if self._timed else ())
         self._digests: dict[int, Digest] = defaultdict(lambda: Digest(links))
         self._nothing = np.zeros(0, FINDING)
@@ -64,8 +64,8 @@ class NetworkWitness:
     def _bound_by_proof(self, opinions: Opinions, proven: Array) -> Opinions:
         """A network that saw few kinds of proof in training must not overrule one."""
         logits = opinions.logits.copy()
-        most = logits[proven, 1:].max(axis=1) - self._network.calibration.threshold - _PROOF_MARGIN
-        logits[proven, 0] = np.minimum(logits[proven, 0], most)
+        most = logits[:, 1:].max(axis=1) - self._network.calibration.threshold_at(opinions.loads) - _PROOF_MARGIN
+        logits[proven, 0] = np.minimum(logits[:, 0], most)[proven]
         return replace(opinions, logits=logits)
 
     def _findings(self, opinions: Opinions, windows: Table, first_number: int, bus: int) -> Table:

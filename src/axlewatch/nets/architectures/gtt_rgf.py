@@ -12,7 +12,7 @@ from axlewatch.nets.features import FIRST_BYTE, FIRST_EVIDENCE, ROAD, SHARE
 
 ABLATIONS = ("graph", "distillation", "fusion")
 DILATIONS, _HORIZON = (1, 2, 4, 8), 20
-_PROOF_ODDS, _LEAST_PROOF_ODDS = 5.0, 2.0
+_PROOF_ODDS = 5.0
 
 
 def _columns(shape: Shape) -> Columns:
@@ -41,11 +41,9 @@ class GttRgf(WindowNetwork):
         return teachers, student, torch.cat([proof, token], 1), self.pointer(own)[..., 0]
 
     def _judged(self, tokens: Tensor) -> Tensor:
-        """The checks' proof adds to the odds and is never overruled: a short capture shows few ways to get one."""
+        """The checks' proof adds to the odds: a short capture shows few ways to get one."""
         logits: Tensor = self.fusion(tokens[..., 1:])
-        proof, benign, attacks = tokens[:, reach(DILATIONS) :, :1], logits[..., :1], logits[..., 1:]
-        lacking = functional.relu(benign - _PROOF_ODDS - attacks.amax(2, keepdim=True) + _LEAST_PROOF_ODDS)
-        return torch.cat([benign - proof * (_PROOF_ODDS + lacking), attacks], 2)
+        return torch.cat([logits[..., :1] - _PROOF_ODDS * tokens[:, reach(DILATIONS) :, :1], logits[..., 1:]], 2)
 
     def encode(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         return self._opinions(*inputs)[2:]
