@@ -5,7 +5,6 @@ python benchmarks/accuracy.py [attacks] [clean] [stress] [injected] [signals] [h
 
 import os
 import statistics
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
@@ -23,11 +22,13 @@ from axlewatch.evaluation.detectors import trainer_named
 from axlewatch.evaluation.recording import Recording
 from axlewatch.evaluation.scoring import Figures
 from axlewatch.evaluation.trials import Trial, clean_trials, injected_trials
-from axlewatch.evaluation.vehicles import HELD_OUT, INJECTED, VEHICLES
+from axlewatch.evaluation.vehicles import ATTACK_SETS, HELD_OUT, INJECTED, VEHICLES
 from axlewatch.outputs.text import evaluation_text
+from harness import parser_for, sized
 
 DATA = Path(os.environ["AXLEWATCH_DATA"]) / "can"
-DETECTORS = ("axlewatch", "rules", "isolation-forest")
+DETECTORS = ("axlewatch", "rules", "isolation-forest")[: sized(None, 1)]
+CARS = {name: VEHICLES[name] for name in sized(VEHICLES, ["Genesis"])}
 
 DBCS = {
     "Genesis": "hyundai_i30_2014",
@@ -53,7 +54,7 @@ def show(rows: Sequence[Figures]) -> None:
 
 
 def attacks() -> None:
-    rows = axlewatch.evaluate([DATA / name for name in ("road", "daga", "j1939", "hcrl", "crysys")], DETECTORS).rows
+    rows = axlewatch.evaluate([DATA / name for name in sized(ATTACK_SETS, ["crysys", "hcrl"])], DETECTORS).rows
     rows = [row for row in rows if row.episodes and not row.attack.startswith("labeled_")]  # copies of other captures
     show(rows)
     for row in rows[:: len(DETECTORS)]:
@@ -69,7 +70,7 @@ def attacks() -> None:
             print(f"{title}, {detector}: {len(delays)} of {len(own)} found, median {median}, mean F1 {mean:.3f}")
 
 
-def clean(vehicles: dict[str, str] = VEHICLES) -> None:
+def clean(vehicles: dict[str, str] = CARS) -> None:
     show(score(chain.from_iterable(clean_trials(recordings(pattern), []) for pattern in vehicles.values())))
 
 
@@ -77,7 +78,7 @@ def stress() -> None:
     """Learn one fifth of a recording and scan the other four, for each fifth of each one longer than 25 s."""
 
     def trials() -> Iterator[Trial]:
-        for recording in chain.from_iterable(map(recordings, VEHICLES.values())):
+        for recording in chain.from_iterable(map(recordings, CARS.values())):
             for fifth in range(5 if recording.seconds > 25 else 0):
                 before, rest = recording.split(recording.seconds * fifth / 5)
                 learned, after = rest.split(recording.seconds / 5)
@@ -87,7 +88,9 @@ def stress() -> None:
 
 
 def injected() -> None:
-    longest = [max(recordings(VEHICLES[name]), key=lambda recording: recording.seconds) for name in INJECTED]
+    longest = [
+        max(recordings(VEHICLES[name]), key=lambda recording: recording.seconds) for name in INJECTED if name in CARS
+    ]
 
     def trials() -> Iterator[Trial]:
         for recording in longest:
@@ -95,7 +98,7 @@ def injected() -> None:
             keys = model.streams["key"]
             lively = (tables.rows["kind"] == Kind.PHYSICAL) & tables.rows["noisy"] & (tables.rows["changes"] >= 100)
             noisy_ids = set((keys[tables.rows["stream"][lively]] & 0x1FFFFFFF).tolist())
-            for trial in injected_trials(recording, episodes=15, seed=2027):
+            for trial in injected_trials(recording, episodes=sized(15, 1), seed=2027):
                 yield trial
                 if trial.name.startswith("masq") and int(trial.episodes[0].ids[0], 16) in noisy_ids:
                     yield Trial(
@@ -108,7 +111,7 @@ def injected() -> None:
 def signals() -> None:
     """A signal is exact if its moving bits are those of one discovered signal. Cuts lie between two moving bits."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for vehicle, name in DBCS.items():
+    for vehicle, name in ((car, DBCS[car]) for car in DBCS if car in CARS):
         dbc, captures = Dbc(DATA / "dbc" / f"{name}.dbc"), [r.frames for r in recordings(VEHICLES[vehicle])]
         model = fit_baseline(captures, ["can0"])
         for number, stream in enumerate(model.streams):
@@ -144,6 +147,8 @@ def signals() -> None:
 if __name__ == "__main__":
     parts = {"attacks": attacks, "clean": clean, "stress": stress, "injected": injected, "signals": signals}
     parts["held-out"] = lambda: clean(HELD_OUT)
-    for part in sys.argv[1:] or parts:
+    parser = parser_for(__doc__)
+    parser.add_argument("parts", nargs="*", choices=parts)
+    for part in parser.parse_args().parts or parts:
         print(f"\n== {part}", flush=True)
         parts[part]()

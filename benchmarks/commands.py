@@ -5,7 +5,6 @@
 Each command runs once, as a fresh process with compiled code cached. A `--folder` keeps the inputs for another run.
 """
 
-import argparse
 import shlex
 import shutil
 import subprocess
@@ -17,9 +16,10 @@ from pathlib import Path
 import axlewatch
 from axlewatch.can.formats.writers import write_candump
 from axlewatch.can.simulator import Crowd, simulate
+from harness import parser_for, sized
 
 # Seconds of a 280-ID car at 2,000 frames a second; seconds and receivers of V2X; cars of a fleet.
-SIZES = {"small": (150, 30, 6, 4), "large": (6000, 1000, 300, 200)}
+SIZES = sized({"small": (150, 30, 6, 4), "large": (6000, 1000, 300, 200)}, {"tiny": (15, 30, 6, 2)})
 COMMANDS = {
     "inspect": "inspect drive.log",
     "learn": "learn drive.log -o learned.axle",
@@ -45,6 +45,7 @@ COMMANDS = {
     "fleet_simulate": "fleet simulate drive.log --cars {cars}",
     "demo": "demo",
 }
+QUICK_ONES = ["scan", "v2x_simulate", "v2x_scan", "ledger_reverse", "fleet_keys"]
 SERVE = "fleet serve keys --min-cars 1 --rounds 10"
 # Runs the command line with a clock around its function. The function's time includes the imports that it makes late.
 TIMED = """
@@ -72,7 +73,7 @@ def started(name: str, line: str, folder: Path) -> subprocess.Popen:
 def figures(process: subprocess.Popen, start: float) -> str:
     said = process.communicate()[1]
     if "TIMED" not in said:
-        return f"failed: {said.strip()[-150:]}"
+        raise SystemExit(said)
     inside, kilobytes = map(float, said.rpartition("TIMED")[2].split()[:2])
     return f"{time.perf_counter() - start:6.1f} s {inside:6.1f} s {kilobytes / 1024:6.0f} MB"
 
@@ -96,17 +97,17 @@ def main(names: list[str], root: Path) -> None:
             log.parent.mkdir(parents=True)
             with log.open("wb") as stream:
                 write_candump([simulate(seconds, seed=77, crowd=Crowd(busy=0.3)).frames], stream)
-    axlewatch.learn(simulate(600, seed=78, crowd=Crowd(busy=0.3)).frames, root / "car.axle")
+    axlewatch.learn(simulate(sized(600, 15), seed=78, crowd=Crowd(busy=0.3)).frames, root / "car.axle")
     print(f"{'':16}" + "".join(f"{f'{size}: command, function, memory':36}" for size in SIZES))
-    for name in names or COMMANDS:
+    for name in names or sized(COMMANDS, QUICK_ONES):
         rows = [measure(name, size, root / size) for size in list(SIZES)[: 1 if name == "demo" else None]]
         for each in rows[0]:
             print(f"{each:16}" + "".join(f"{row[each]:36}" for row in rows), flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(COMMANDS)}")
+    parser = parser_for(__doc__)
+    parser.add_argument("names", nargs="*", choices=COMMANDS)
     parser.add_argument("--folder", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

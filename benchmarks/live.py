@@ -7,7 +7,6 @@ clock runs from just before that frame is sent until its alert has been read. `s
 process behind a pseudo-terminal; `virtual` calls the Python function, and leaves the sending thread's time out.
 """
 
-import argparse
 import contextlib
 import json
 import os
@@ -26,11 +25,12 @@ import numpy as np
 import axlewatch
 from axlewatch.can.frames import EXTENDED
 from axlewatch.can.simulator import simulate
+from harness import parser_for, sized
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from serial_bus import SerialBus, slcan_line, watch_serial
 
-CARS, PROBE_EVERY, STEP, PORT = 40, 1.2, 0.0005, 8759
+CARS, PROBE_EVERY, STEP, PORT = sized(40, 2), 1.2, 0.0005, 8759
 RESET = bytes([2, 0x11, 1, 0, 0, 0, 0, 0])
 
 
@@ -126,14 +126,14 @@ def over_virtual(model, frames, folder, dashboard):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("interface", choices=("slcan", "virtual"))
-    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--seconds", type=int, default=sized(600, 4))
     parser.add_argument("--dashboard", action="store_true", help="with slcan: also a browser, and evidence files")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         model, frames = Path(scratch, "car.axle"), traffic(options.seconds, 1000)
-        axlewatch.learn(traffic(120, 0), model)
+        axlewatch.learn(traffic(sized(120, 20), 0), model)
         run = over_slcan if options.interface == "slcan" else over_virtual
         probes, megabytes, busy, alerts, counts = run(model, frames, Path(scratch), options.dashboard)
     answers = np.array([when for when, kind in alerts if kind == "diagnostic-reset"] + [np.inf])

@@ -5,7 +5,6 @@
 The training log is that capture repeated; without --log, a simulated drive.
 """
 
-import argparse
 import gc
 import tempfile
 import time
@@ -14,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from speed import command, show, write_repeated
 
 import axlewatch
 from axlewatch.can.simulator import simulate
@@ -26,8 +24,9 @@ from axlewatch.nets.inference import Reader
 from axlewatch.pipeline.training.rows import rows_of, vocabulary_of
 from axlewatch.response.policy import shipped_policy
 from axlewatch.response.situation import Situation
+from harness import command, parser_for, show, sized, write_repeated
 
-STEPS, WARM_UP = 2000, 100
+STEPS, WARM_UP = sized(2000, 110), 100
 
 
 def latency(what: str, step: Callable[[int], object]) -> float:
@@ -68,9 +67,9 @@ def measure(frames: axlewatch.Frames, model: axlewatch.Baseline) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("--log", type=Path)
-    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--minutes", type=float, default=sized(15, 0.15))
     options = parser.parse_args()
     source = axlewatch.read_frames(options.log) if options.log else simulate(900).frames
     count = round(len(source) * options.minutes * 60e9 / int(source.time[-1] - source.time[0]))
@@ -78,10 +77,10 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         log, model = write_repeated(source, count, Path(scratch, "drive.log")), Path(scratch, "car.axle")
         axlewatch.learn(source, model)
-        for name in ("grama", "cnn-bilstm"):
+        for name in sized(("grama", "cnn-bilstm"), ("grama",)):
             show(
                 f"axlewatch train {name}, {count:,} frames",
-                *command("train", log, "-m", model, "--detector", name, runs=1),
+                *command("train", log, "-m", model, "--detector", name, *sized((), ("--epochs", 1)), runs=1),
             )
             show("axlewatch scan of them, with it", *command("scan", log, "-m", model, runs=1), count)
             gc.collect()

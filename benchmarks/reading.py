@@ -6,7 +6,6 @@ The files repeat one capture; without --log, a simulated drive. python-can's wri
 and the MF4 file has python-can's layout.
 """
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -15,10 +14,10 @@ from pathlib import Path
 import can
 import numpy as np
 from asammdf import MDF, Signal, Source
-from speed import write_repeated
 
 import axlewatch
 from axlewatch.can.simulator import simulate
+from harness import parser_for, sized, write_repeated
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from log_formats import FORMATS
@@ -68,8 +67,8 @@ def main(log: Path | None, count: int, folder: Path) -> None:
     print(f"{'':8} {'Axlewatch':>10} {'python-can':>11} {'ratio':>6}  MB at a fifth, and at all, of {count:,} frames")
     for name, suffix in NAMES.items():
         small, large = (write(name, frames[:size], folder / f"{size}{suffix}") for size in (count // 5, count))
-        measure("axlewatch", small, count // 5)  # compiles, if need be
-        seconds, megabytes = sorted(measure("axlewatch", large, count) for _ in range(3))[1]
+        runs = sorted(measure("axlewatch", large, count) for _ in range(sized(3, 1)))  # the slowest may compile
+        seconds, megabytes = runs[len(runs) // 2]
         theirs, less = measure("can", large, count)[0], measure("axlewatch", small, count // 5)[1]
         print(
             f"{name:8} {seconds:8.2f} s {theirs:9.1f} s {theirs / seconds:6.1f}  {less:.0f}, {megabytes:.0f}",
@@ -78,9 +77,9 @@ def main(log: Path | None, count: int, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("--log", type=Path)
-    parser.add_argument("--frames", type=int, default=5_000_000)
+    parser.add_argument("--frames", type=int, default=sized(5_000_000, 5000))
     parser.add_argument("--keep", type=Path, help="Keep the files here, and use those that are there already.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -5,54 +5,19 @@
 The large input repeats one attack-free capture end to end; without --log, a simulated drive.
 """
 
-import argparse
 import os
-import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import can
 
 import axlewatch
-from axlewatch.can.formats.writers import write_candump
 from axlewatch.can.simulator import Attack, simulate
 from axlewatch.core.units import SECOND
+from harness import command, parser_for, show, sized, write_repeated
 
-FLEET = 2000
-# A fresh interpreter starts the command, because a child's peak memory includes its parent's at the fork.
-MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode
-print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-"""
-
-
-def command(*arguments: object, runs: int = 3) -> tuple[float, float]:
-    """Median seconds and peak megabytes of the whole process."""
-    line = [sys.executable, "-S", "-c", MEASURE, str(Path(sys.executable).with_name("axlewatch")), *map(str, arguments)]
-    results = [subprocess.check_output(line, text=True).split() for _ in range(runs)]
-    if any(int(status) > 1 for status, _, _ in results):
-        raise SystemExit(f"failed: axlewatch {arguments}")
-    return statistics.median(float(row[1]) for row in results), max(float(row[2]) for row in results)
-
-
-def write_repeated(frames: axlewatch.Frames, count: int, path: Path) -> Path:
-    span = int(frames.time[-1] - frames.time[0]) + SECOND // 10
-    with path.open("wb") as stream:
-        for repeat, start in enumerate(range(0, count, len(frames))):
-            shift = 1_700_000_000 * SECOND + repeat * span - frames.time[0]
-            write_candump([replace(frames, time=frames.time + shift)[: count - start]], stream)
-    return path
-
-
-def show(what: str, seconds: float, megabytes: float | None = None, frames: int = 0) -> None:
-    rate = f"{frames / seconds / 1e6:6.2f} M frames/s" if frames else ""
-    print(f"{what:52} {seconds:7.3f} s {f'{megabytes:5.0f} MB' if megabytes else '':8} {rate}", flush=True)
+FLEET = sized(2000, 2)
 
 
 def checks_alone(frames: axlewatch.Frames, model: axlewatch.Baseline, batch: int) -> float:
@@ -65,7 +30,7 @@ def checks_alone(frames: axlewatch.Frames, model: axlewatch.Baseline, batch: int
 
 def main(log: Path | None, count: int, folder: Path) -> None:
     source = axlewatch.read_frames(log) if log else simulate(1200).frames
-    per_hour = round(len(source) * 3600 * SECOND / int(source.time[-1] - source.time[0]))
+    per_hour = round(len(source) * sized(3600, 20) * SECOND / int(source.time[-1] - source.time[0]))
     sizes = {"small": 20_000, "tenth": count // 10, "large": count, "hour": per_hour}
     small, tenth, large, hour = (write_repeated(source, size, folder / f"{name}.log") for name, size in sizes.items())
     model = folder / "car.axle"
@@ -105,17 +70,17 @@ def main(log: Path | None, count: int, folder: Path) -> None:
     show("the checks alone, on one core", checks_alone(frames, baseline, 1 << 16), frames=count)
     show("the checks alone, in batches of 20", checks_alone(frames[:200_000], baseline, 20), frames=200_000)
 
-    simulated = axlewatch.learn(simulate(300).frames).model
+    simulated = axlewatch.learn(simulate(sized(300, 30)).frames).model
     for kind in ("flood", "fuzzing"):
-        attacked = simulate(300, attacks=[Attack(kind, 5, 290, rate=3000)], seed=1).frames
+        attacked = simulate(sized(300, 15), attacks=[Attack(kind, 5, sized(290, 5), rate=3000)], seed=1).frames
         seconds = checks_alone(attacked, simulated, 1 << 16)
         show(f"the checks alone, under simulated {kind}", seconds, frames=len(attacked))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("--log", type=Path)
-    parser.add_argument("--frames", type=int, default=10_000_000)
+    parser.add_argument("--frames", type=int, default=sized(10_000_000, 50_000))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         main(options.log, options.frames, Path(scratch))

@@ -17,8 +17,9 @@ from axlewatch.pipeline.v2x.court import Court, Hearing
 from axlewatch.pipeline.v2x.screen import Screen
 from axlewatch.trust.zones.road import Road, traffic_on
 from axlewatch.v2x.messages import Log
+from harness import parser_for, sized
 
-ENTRIES = 100_000
+ENTRIES = sized(100_000, 4000)
 
 
 def verdicts(what: str, trust: axlewatch.Trust, batch: int, count: int) -> None:
@@ -51,11 +52,12 @@ def ledger(folder: Path, batch: int, count: int) -> None:
 
 
 if __name__ == "__main__":
+    parser_for(__doc__).parse_args()
     with socket.create_server(("127.0.0.1", 0)) as deaf:
         hanging = axlewatch.Trust(calibrate=f"http://127.0.0.1:{deaf.getsockname()[1]}/v1")
-        for size, total in ((1, 10_000), (50, 40_000), (4096, 40_000)):
+        for size, total in sized(((1, 10_000), (50, 40_000), (4096, 40_000)), ((50, 2000),)):
             verdicts("no calibration", axlewatch.Trust(), size, total)
             verdicts("the model hangs", hanging, size, total)
     with tempfile.TemporaryDirectory() as scratch:
-        for size, total in ((1, 1000), (100, ENTRIES), (4000, ENTRIES)):
+        for size, total in ((1, ENTRIES // 100), (100, ENTRIES), (4000, ENTRIES)):
             ledger(Path(scratch), size, total)

@@ -3,7 +3,6 @@
 AXLEWATCH_DATA=... python benchmarks/v2x.py [--seconds 30]
 """
 
-import argparse
 import json
 import os
 import signal
@@ -15,11 +14,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from speed import command, show
-
 import axlewatch
 from axlewatch.v2x.formats.reader import logs_in
 from axlewatch.v2x.tracker import Tracker
+from harness import command, parser_for, show, sized
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from beacons import bsm_frame
@@ -27,8 +25,8 @@ from beacons import bsm_frame
 RATE, SENDERS = 10_000, 1000
 
 
-def scanning(archives: Path, folder: Path) -> None:
-    for archive in archives.iterdir():
+def scanning(archives: list[Path], folder: Path) -> None:
+    for archive in archives:
         with tarfile.open(archive) as tar:
             tar.extractall(folder, filter="data")
     logs = [log.messages for log in logs_in(folder, [])]
@@ -41,7 +39,7 @@ def scanning(archives: Path, folder: Path) -> None:
     show(f"json.loads over {len(lines):,} lines", time.perf_counter() - began)
     show(f"axlewatch v2x scan, {count:,} messages", *command("v2x", "scan", folder), count)
     show("the same with --pool", *command("v2x", "scan", folder, "--pool"), count)
-    show("the same from the archives", *command("v2x", "scan", archives), count)
+    show("the same from the archives", *command("v2x", "scan", *archives), count)
     show("axlewatch v2x scan, one log", *command("v2x", "scan", next(folder.rglob("JSONlog-0-*"))))
     began = time.perf_counter()
     for messages in logs:
@@ -66,9 +64,9 @@ def watching(seconds: int) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("--seconds", type=int, default=30)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        scanning(Path(os.environ["AXLEWATCH_DATA"], "v2x/veremi"), Path(scratch))
-    watching(options.seconds)
+        scanning(sorted(Path(os.environ["AXLEWATCH_DATA"], "v2x/veremi").glob(sized("*", "Small1A1.*"))), Path(scratch))
+    watching(sized(options.seconds, 1))

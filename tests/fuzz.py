@@ -1,4 +1,4 @@
-"""A coverage-guided fuzz run over the log readers. It needs `pip install atheris`.
+"""A coverage-guided fuzz run over the log readers. It needs the extra `dev`, and Linux.
 
     python tests/fuzz.py text|blf|pcap|mf4|packing [libFuzzer options, such as -max_total_time=600]
 
@@ -17,7 +17,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 SCRATCH = tempfile.TemporaryDirectory()
-os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": SCRATCH.name}
+if "NUMBA_BOUNDSCHECK" not in os.environ:  # else the cache is one that checks bounds already
+    os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": SCRATCH.name}
 
 import atheris  # noqa: E402
 import numpy as np  # noqa: E402
