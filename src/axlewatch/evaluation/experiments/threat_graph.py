@@ -27,15 +27,14 @@ _NOTE = "Figures without real_ are from a simulated car with 280 IDs. All attack
 
 
 def run(setup: Setup) -> dict[str, Any]:
-    seeds, vehicles = (
-        range(setup.seed, setup.seed + (1 if setup.quick else _TRIALS)),
-        _REAL[: 2 if setup.quick else None],
-    )
+    seeds = range(setup.seed, setup.seed + (1 if setup.quick else _TRIALS))
+    vehicles = {name: (VEHICLES | HELD_OUT)[name] for name in _REAL[: 2 if setup.quick else None]}
     runs = [] if setup.quick else setup.files("v2x/veremi/*")
     jobs: dict[str, list[tuple[Any, ...]]] = {
         "simulated": [(trials.simulated_trial, seed, setup.quick) for seed in seeds],
         "across": [(trials.cross_context_trial, road, setup.seed + n, setup.quick) for n, road in enumerate(_ROADS)],
-        "real": [(trials.real_trial, (VEHICLES | HELD_OUT)[name], setup) for name in vehicles],
+        "real": [(trials.real_trial, each, replace(setup, seed=seed)) for seed in seeds for each in vehicles.values()],
+        "orders": [(trials.lies_in_every_order, *each, setup) for each in vehicles.items() if not setup.quick],
         "recorded": []
         if setup.quick
         else [(trials.recorded_trial, each, setup.seed) for each in recorded_attacks(setup)],
@@ -64,11 +63,11 @@ def run(setup: Setup) -> dict[str, Any]:
         **{f"real_{name}": on_real[name] for name in ("f1", "fpr", "ece", "balanced_ece")},
         "real_robust_detection": min(on_real[style] for style in STYLES),
         "real_drift_retention": on_real["retention"],
-        "real_false_incidents": sum(each[GTT_RGF]["false"] for each in done["real"]),
-        "real_minutes": sum(each[GTT_RGF]["minutes"] for each in done["real"]),
+        "real_false_incidents": sum(each[GTT_RGF]["false"] for each in done["real"]) / len(seeds),
+        "real_minutes": sum(each[GTT_RGF]["minutes"] for each in done["real"]) / len(seeds),
         "note": _NOTE,
     }
-    return headline if setup.quick else headline | _tables(done, vehicles)
+    return headline if setup.quick else headline | _tables(done, list(vehicles))
 
 
 def _tables(done: Mapping[str, list[Any]], vehicles: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
@@ -84,8 +83,10 @@ def _tables(done: Mapping[str, list[Any]], vehicles: Sequence[str]) -> dict[str,
         "across_contexts": rows(_means(done["across"])),
         "real_drives": rows(_means(done["real"])),
         "each_real_drive": [
-            {"vehicle": name, **each[GTT_RGF]} for name, each in zip(vehicles, done["real"], strict=True)
+            {"vehicle": name, **_means(done["real"][number :: len(vehicles)])[GTT_RGF]}
+            for number, name in enumerate(vehicles)
         ],
+        "real_lies_in_every_order": [row for own in done["orders"] for row in own],
         "recorded_attacks": [row for own in done["recorded"] for row in own],
         "veremi": [
             {"detector": name, **by_type(run for fold in done["v2x"] for run in fold[name])} for name in done["v2x"][0]

@@ -4,6 +4,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -37,6 +38,7 @@ from axlewatch.evaluation.proving import (
     robustness,
     speed_of,
 )
+from axlewatch.evaluation.recording import Recording
 from axlewatch.evaluation.window_baselines import BASELINES, Classifier
 from axlewatch.nets.architectures.gtt_rgf import ABLATIONS
 from axlewatch.nets.catalogue import GTT_RGF
@@ -50,6 +52,7 @@ CHECKS, LOADS = "checks", {"low": 0.15, "medium": 0.5, "high": 0.9}  # as the sh
 UPDATED = "retention after the update"
 _STAGES = dict(zip(ABLATIONS, ("TGEM", "CMV-DD", "GTT-RGF's fusion"), strict=True))
 _LARGER_LIES = (0.2, 0.4)  # a short baseline has seen little of a range, and a tenth of that is a small lie
+_PARTS = {"learned": 0.5, "audited": 0.15, "tested": 0.35}  # of a real drive
 _TRIP, _STRETCHES, _DRIFT = 100, 48, 0.15
 
 
@@ -115,12 +118,21 @@ def cross_context_trial(left_out: str, seed: int, quick: bool) -> Figures:
     return {name: {left_out: f1_of(contestant.said_of(cases))} for name, contestant in field.items()}
 
 
+def _drives(pattern: str, setup: Setup) -> list[Recording]:
+    return sorted(load_recordings(setup.files(f"can/{pattern}"), []), key=lambda each: -each.seconds)
+
+
+def _parts(frames: Frames, order: Sequence[str] = tuple(_PARTS)) -> dict[str, Frames]:
+    cuts = (len(frames) * np.cumsum([0, *(_PARTS[name] for name in order)])).astype(np.int64).tolist()
+    return {name: frames[cuts[number] : cuts[number + 1]] for number, name in enumerate(order)}
+
+
 def real_trial(pattern: str, setup: Setup) -> Figures:
-    """Half of the longest drive is learned and 15% audited. The rest is tested, and the other drives are scanned."""
-    drive, *others = sorted(load_recordings(setup.files(f"can/{pattern}"), []), key=lambda each: -each.seconds)
-    first, second = (int(share * len(drive.frames)) for share in (0.5, 0.65))
-    workshop, test = Workshop([drive.frames[:first]], setup.seed), [drive.frames[second:]]
-    model = audited(workshop.model(Recipe(GTT_RGF)), [drive.frames[first:second]])
+    """The longest drive is learned, audited and tested in turn, and the other drives are scanned."""
+    drive, *others = _drives(pattern, setup)
+    parts = _parts(drive.frames)
+    workshop, test = Workshop([parts["learned"]], setup.seed), [parts["tested"]]
+    model = audited(workshop.model(Recipe(GTT_RGF)), [parts["audited"]])
     field = _field(workshop, model, setup.seed, not setup.quick)
     figures = _detection(field, {"injected": test}, workshop.checks, _STRETCHES, setup.seed)
     clean = test + [
@@ -133,6 +145,18 @@ def real_trial(pattern: str, setup: Setup) -> Figures:
         _add_robustness(figures, {GTT_RGF: field[GTT_RGF]}, test, workshop.checks, 12, setup.seed, size)
     _add_retention(figures, field, test, workshop.checks, None, _STRETCHES, setup.seed)
     return figures
+
+
+def lies_in_every_order(name: str, pattern: str, setup: Setup) -> list[dict[str, Any]]:
+    """What the checks catch depends much on which part of a short drive they have learned."""
+    frames, rows = _drives(pattern, setup)[0].frames, []
+    for order in permutations(_PARTS):
+        parts = _parts(frames, order)
+        caught: Figures = {CHECKS: {}}
+        model = audited(Workshop([parts["learned"]]).checks, [parts["audited"]])
+        _add_robustness(caught, {CHECKS: Contestant.of(model)}, [parts["tested"]], model, 12, setup.seed)
+        rows += [{"vehicle": name, "order": ", ".join(order), **own} for own in caught.values() if own]
+    return rows
 
 
 def recorded_trial(group: Group, seed: int) -> list[dict[str, Any]]:
