@@ -57,6 +57,7 @@ class Classifier:
         return cls(raw.estimator, Calibration.fit(*scores))
 
     def scores(self, rows: Array) -> Array:
-        if hasattr(self.estimator, "predict_proba"):
-            return np.asarray(logit(self.estimator.predict_proba(summaries(rows))[:, 1].clip(1e-4, 1 - 1e-4)))
-        return np.asarray(self.estimator.decision_function(summaries(rows)))
+        # Clipped probabilities tie at the top, and nothing passes a threshold that lies there.
+        if hasattr(self.estimator, "decision_function"):
+            return np.asarray(self.estimator.decision_function(summaries(rows)))
+        return np.asarray(logit(self.estimator.predict_proba(summaries(rows))[:, 1].clip(1e-4, 1 - 1e-4)))

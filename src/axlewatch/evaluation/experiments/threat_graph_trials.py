@@ -240,7 +240,8 @@ def _add_retention(
     before = attacked_stretches(trips, old, count, seed)
     after = attacked_stretches([reflashed(each, old, _DRIFT, seed) for each in trips], new or old, count, seed)
     for name, contestant in field.items():
-        was = f1_of(contestant.said_of(before))
+        if not (was := f1_of(contestant.said_of(before))):
+            continue
         figures[name]["retention"] = f1_of(contestant.said_of(after)) / was
         if name == GTT_RGF and new:
             figures[name][UPDATED] = f1_of(Contestant.of(new).said_of(after)) / was
