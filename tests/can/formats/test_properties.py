@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from axlewatch import Frames, InputError, LogReader, read_frames
 from axlewatch.can.frames import EXTENDED, FD, LENGTH_OF_CODE, REMOTE
 from log_formats import FORMATS, written
-from support import rows, write_log
+from support import rows, sent, write_log
 
 
 @st.composite
@@ -52,6 +52,18 @@ def test_a_cut_file_gives_a_beginning_and_no_frame_of_its_own(drive, tmp_path, n
         assert read == [row[2:] for row in whole[: len(read)]]
         at_a_record = reader.is_text or "pcap" in name  # these do not say how long they are
         assert reader.notices or len(read) == len(whole) or at_a_record
+
+
+@pytest.mark.parametrize("name", [name for name in FORMATS if not name.startswith(("blf", "pcap", "mf4", "parquet"))])
+@pytest.mark.parametrize("first", [True, False])
+def test_no_cut_in_a_last_line_makes_up_a_frame(tmp_path, name, first):
+    count = 1 if first and name not in ("candump", "crtd") else 3  # in these, only earlier frames tell the length
+    path = written(name, sent(0x1C0, [1.5, 2.5, 3.5][:count], "0000D00719080604"), tmp_path)
+    whole, content = rows(read_frames(path))[0][2:], path.read_bytes()
+    for lost in range(1, min(70, len(content))):
+        path.write_bytes(content[:-lost])
+        with contextlib.suppress(InputError):
+            assert {row[2:] for batch in LogReader(path) for row in rows(batch)} <= {whole}, content[:-lost]
 
 
 @given(captures((0, EXTENDED, FD)))

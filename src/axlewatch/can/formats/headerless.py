@@ -10,6 +10,7 @@ from axlewatch.can.formats.options import Reading
 _HCRL_TEXT = re.compile(r"\s*timestamp:\s+\S+\s+id:", re.IGNORECASE)
 # 1497283796.807994    0140    000    8    83 03 20 fc dd 00 00 00
 _CRYSYS_TEXT = re.compile(r"\s*\d+[.,]\d+\s+\w+\s+[01]00\s+\d")
+_BITS = re.compile(r'[,;\t|][ "]*(?:[01]{8})+\b')
 # With no header to name the unit, only a fraction shows that the first column is seconds.
 _TIME_THEN_SEPARATOR = re.compile(r'[ "]*(?:[\d: -]+\.\d+(?:[eE][+-]?\d+)?|\d+,\d+(?=[;\t|"]))[ "]*([,;\t|])(?!0x)')
 
@@ -25,5 +26,5 @@ def layouts(head: Sequence[str], reading: Reading) -> Iterator[Layout]:
         # 1513920093.615172,0260,8,19 21 22 30 08 8e 6d 3a,R
         yield Layout("HCRL CSV", (TIME, ID, LENGTH, HEX), separator)
         # 1573221117.139279,can0,1B1,2,0110001100101000
-        if any(line.count(separator) >= 4 for line in head):  # a table of labels would pass for empty frames
+        if any(map(_BITS.search, head)):  # else rows of other tables would pass for empty frames
             yield Layout("ReCAN CSV", (TIME, BUS, ID, LENGTH, BITS), separator)

@@ -65,7 +65,7 @@ class TextLog:
 
     def _unfinished_line(self, line: bytes, parser: LineParser, recent: Frames) -> Frames:
         """The last line has no line break. Keep its frame unless it may have been cut inside the payload."""
-        longer, frame = parser.trial(line + b"0"), parser.parse(line + b"\n")
+        longer, frame = parser.trial(line + b"1"), parser.parse(line + b"\n")
         if not len(frame):
             return frame
         half_a_byte = len(longer) and (longer.widened(FD_BYTES).payload != frame.widened(FD_BYTES).payload).any()
@@ -118,7 +118,8 @@ def _recognise(head: bytes, reading: Reading) -> Layout:
             return layout  # reading it for real reports the line
         if (frames or layout.header_lines or layout.parser == ASC) and not parser.broken:
             return layout
-        if frames > most and frames >= parser.broken / 2:
+        by_chance = frames == 1 and not head.endswith((b"\n", b"\r"))  # a cut row can fit another format
+        if frames > most and frames >= parser.broken / 2 and not by_chance:
             best, most = layout, frames
     if best is not None:
         return best
