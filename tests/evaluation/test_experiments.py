@@ -60,7 +60,8 @@ SMALLER = {
     "evaluation.experiments.threat_graph_trials": {
         "simulate": lambda seconds, *context, seed, crowd=None: simulate(seconds * 0.3, *context, seed=seed),
         "robustness": lambda field, trips, model, count, *more: robustness(field, trips, model, 2, *more),
-        **{"_STRETCHES": 4, "_STAGES": {}, "BASELINES": ["RBF SVM"]},
+        "permutations": lambda parts: [tuple(parts)],
+        **{"_STRETCHES": 4, "_LARGER_LIES": (0.4,), "_STAGES": {}, "BASELINES": ["RBF SVM"]},
     },
     "evaluation.experiments.trust": {"SEEDS": 2, "_ROADS": {"6 a zone": Road(6)}},
     "evaluation.experiments.trust_logs": {"HONEST_LOGS": FIELD_LOGS},
