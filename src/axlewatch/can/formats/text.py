@@ -118,7 +118,8 @@ def _recognise(head: bytes, reading: Reading) -> Layout:
             return layout  # reading it for real reports the line
         if (frames or layout.header_lines or layout.parser == ASC) and not parser.broken:
             return layout
-        by_chance = frames == 1 and not head.endswith((b"\n", b"\r"))  # a cut row can fit another format
+        # A row that was cut can fit another format.
+        by_chance = frames == 1 and not head.endswith((b"\n", b"\r")) and len(lines) not in parser.first_broken_lines
         if frames > most and frames >= parser.broken / 2 and not by_chance:
             best, most = layout, frames
     if best is not None:
