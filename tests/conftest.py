@@ -62,6 +62,15 @@ def _own_state_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path / "state"))
 
 
+@pytest.fixture
+def few_drills(monkeypatch):
+    """For tests in which training must work, but need not learn much."""
+    for name in ("_FEWEST_DRILLS", "_MOST_DRILLS"):
+        monkeypatch.setattr(f"axlewatch.pipeline.training.trainer.{name}", 15)
+    for name, size in {"_SECONDS": 40, "_DRILLS": 15, "_RECEIVERS": 4, "_SAMPLES": 500}.items():
+        monkeypatch.setattr(f"axlewatch.fleet.trusted_sets.{name}", size)
+
+
 @pytest.fixture(scope="session")
 def attacked():
     """Thirty seconds with a flood, a fabrication and a suspension."""

@@ -14,7 +14,7 @@ from typer.main import get_command
 import axlewatch
 from axlewatch.can.simulator import simulate
 from axlewatch.cli import app
-from manual import GUIDES, PAGES, lines_of
+from manual import GUIDES, PAGES, lines_of, status_of
 from serial_bus import AXLEWATCH
 from support import write_log
 
@@ -43,7 +43,8 @@ def folder(tmp_path, clean, attacked_log, dbc_file, model_file):
 
 
 @pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.stem)
-def test_the_examples_run(page, folder, monkeypatch):
+def test_the_examples_run(page, folder, monkeypatch, capsys, few_drills):
+    monkeypatch.setattr("signal.signal", lambda *handler: None)
     monkeypatch.chdir(folder)
     for name, content in re.findall(r"`(\w+\.csv)`:\n\n```csv\n(.*?)```", page.read_text(), re.DOTALL):
         Path(name).write_text(content)
@@ -52,15 +53,14 @@ def test_the_examples_run(page, folder, monkeypatch):
     running = []
     for line in lines_of(page):
         words = shlex.split(line.removesuffix("&")) + ["--duration", "0.5"] * any(map(line.__contains__, UNTIL_STOPPED))
-        running.append(
-            (line, subprocess.Popen([*AXLEWATCH, *words], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE))
-        )
-        while running and not line.endswith("&"):
-            started, process = running.pop()
-            said = process.communicate(timeout=600)[1].decode()
-            finds = re.match(r"(v2x )?scan|watch.*--replay", started) is not None
-            lacks_a_bus = "-i socketcan" in started and "never connected" in said
-            assert process.returncode == finds or lacks_a_bus, (started, said)
+        if line.endswith("&"):
+            running.append(subprocess.Popen([*AXLEWATCH, *words], stdout=subprocess.DEVNULL))
+            continue
+        status, said = status_of(words), capsys.readouterr().err
+        finds = re.match(r"(v2x )?scan|watch.*--replay", line) is not None
+        assert status == finds or ("-i socketcan" in line and "never connected" in said), (line, said)
+        while running:
+            assert running.pop().wait(timeout=600) == 0, line
 
 
 def test_the_docs_and_the_command_line_have_the_same_options_and_functions():

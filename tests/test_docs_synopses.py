@@ -86,7 +86,7 @@ def run_fleet(serve, join):
 
 
 @pytest.mark.parametrize("page", REFERENCE, ids=lambda page: page.name)
-def test_each_synopsis_runs(page, folder, request, monkeypatch):
+def test_each_synopsis_runs(page, folder, request, monkeypatch, few_drills):
     monkeypatch.setattr("signal.signal", lambda *handler: None)
     waiting = []
     for words in (each for line in lines_of(page) if "--data" not in line for each in examples(line)):

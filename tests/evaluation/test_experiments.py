@@ -5,13 +5,14 @@ import math
 import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from itertools import islice
 
 import pytest
 
 from axlewatch.can.simulator import simulate
-from axlewatch.evaluation.experiments import EXPERIMENTS, grama, trial_groups
+from axlewatch.evaluation.experiments import EXPERIMENTS, grama, threat_graph_trials, trial_groups
 from axlewatch.evaluation.proving import robustness
 from axlewatch.evaluation.vehicles import HELD_OUT, VEHICLES
 from axlewatch.fleet.scenario import Scenario
@@ -25,9 +26,8 @@ FILES = (
     *("can/daga/clean/*", "can/daga/Ordered*/*", "v2x/veremi/Small[12]A1.*", "v2x/tampa-thea/*", "v2x/sumo*/*"),
 )
 TWO, FIELD_LOGS = ("CrySyS car", "Genesis"), ("tampa-thea/*",)
+SIMULATED, REAL = cache(threat_graph_trials.simulated_trial), cache(threat_graph_trials.real_trial)
 SMALLER = {
-    "pipeline.training.trainer": {"_FEWEST_DRILLS": 15, "_MOST_DRILLS": 15},
-    "fleet.trusted_sets": {"_SECONDS": 40, "_DRILLS": 15, "_RECEIVERS": 4, "_SAMPLES": 500},
     "response.simple_policies": {"_TUNING_EPISODES": 20, "_REFINEMENTS": 0},
     "threats.dependence": {"SHIFTS": 19},
     "trust.zones.best_response": {"_SIZES": (0.4,), "_PERIODS": (1,)},
@@ -60,6 +60,8 @@ SMALLER = {
     "evaluation.experiments.threat_graph_trials": {
         "simulate": lambda seconds, *context, seed, crowd=None: simulate(seconds * 0.3, *context, seed=seed),
         "robustness": lambda field, trips, model, count, *more: robustness(field, trips, model, 2, *more),
+        "simulated_trial": lambda seed, quick: SIMULATED(0, quick),  # the statistics need two, but not two that differ
+        "real_trial": lambda pattern, setup: REAL(pattern, replace(setup, seed=0)),
         "permutations": lambda parts: [tuple(parts)],
         **{"_STRETCHES": 4, "_LARGER_LIES": (0.4,), "_STAGES": {}, "BASELINES": ["RBF SVM"]},
     },
@@ -85,6 +87,7 @@ def little_data(data, tmp_path, monkeypatch):
     return tmp_path / "data"
 
 
+@pytest.mark.usefixtures("few_drills")
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_an_experiment_gives_the_figures_that_the_manual_names(name, little_data, monkeypatch, capsys):
     for module, sizes in SMALLER.items():

@@ -95,7 +95,7 @@ def test_labelled_logs_teach_what_the_checks_let_pass(clean, drive, model, model
     assert axlewatch.scan(test, model).incidents == []
 
 
-def test_an_interrupted_run_goes_on_to_the_same_network(drive, model):
+def test_an_interrupted_run_goes_on_to_the_same_network(drive, model, few_drills):
     def interrupt(task, done, total):
         if task == "training" and done > 0.6 * total:
             raise KeyboardInterrupt
@@ -108,7 +108,7 @@ def test_an_interrupted_run_goes_on_to_the_same_network(drive, model):
     assert "interrupted" in resumed.notices[0]
 
 
-def test_bad_training_leaves_the_model_as_it_was(drive, model_file, tmp_path):
+def test_bad_training_leaves_the_model_as_it_was(drive, model_file, tmp_path, few_drills):
     before, log = model_file.read_bytes(), write_log(drive, tmp_path / "all.log")
     (tmp_path / "all.log.labels.csv").write_text("label\n" + "1\n" * len(drive))
     for logs, options, cause in (
