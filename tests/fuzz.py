@@ -25,11 +25,10 @@ import numpy as np  # noqa: E402
 
 from axlewatch import Frames, InputError, LogReader  # noqa: E402
 from axlewatch.can.frames import FD  # noqa: E402
-from log_formats import FORMATS, written  # noqa: E402
+from log_formats import BINARY, FORMATS, written  # noqa: E402
 from support import merged, sent  # noqa: E402
 
 LOG = Path(SCRATCH.name, "log")
-BINARY = ("blf", "pcap", "mf4", "parquet")
 
 
 class Rows:

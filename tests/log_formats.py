@@ -250,6 +250,8 @@ FORMATS = {
         10**6,
     ),
 }
+BINARY = ("blf", "pcap", "mf4", "parquet")
+TEXT_FORMATS = [name for name in FORMATS if not name.startswith(BINARY)]
 
 
 def written(name, frames, folder):

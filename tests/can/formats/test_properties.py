@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from axlewatch import Frames, InputError, LogReader, read_frames
 from axlewatch.can.frames import EXTENDED, FD, LENGTH_OF_CODE, REMOTE
-from log_formats import FORMATS, written
+from log_formats import FORMATS, TEXT_FORMATS, written
 from support import rows, sent, write_log
 
 
@@ -54,7 +54,7 @@ def test_a_cut_file_gives_a_beginning_and_no_frame_of_its_own(drive, tmp_path, n
         assert reader.notices or len(read) == len(whole) or at_a_record
 
 
-@pytest.mark.parametrize("name", [name for name in FORMATS if not name.startswith(("blf", "pcap", "mf4", "parquet"))])
+@pytest.mark.parametrize("name", TEXT_FORMATS)
 @pytest.mark.parametrize("first", [True, False])
 def test_no_cut_in_a_last_line_makes_up_a_frame(tmp_path, name, first):
     count = 1 if first and name not in ("candump", "crtd") else 3  # in these, only earlier frames tell the length
@@ -64,6 +64,13 @@ def test_no_cut_in_a_last_line_makes_up_a_frame(tmp_path, name, first):
         path.write_bytes(content[:-lost])
         with contextlib.suppress(InputError):
             assert {row[2:] for batch in LogReader(path) for row in rows(batch)} <= {whole}, content[:-lost]
+
+
+@pytest.mark.parametrize("name", TEXT_FORMATS)
+def test_a_whole_last_line_that_ends_in_zero_needs_no_line_break(tmp_path, name):
+    path = written(name, sent(0x1C0, [1.5, 2.5, 3.5], "0000D00719080600"), tmp_path)
+    path.write_bytes(path.read_bytes().rstrip(b"\r\n"))
+    assert len(read_frames(path)) == 3
 
 
 @given(captures((0, EXTENDED, FD)))

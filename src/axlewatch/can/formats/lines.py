@@ -183,6 +183,11 @@ class LineParser:
         return int(self._progress["broken"][0])
 
     @property
+    def byte_base(self) -> int:
+        """The layout's, unless the file has named another."""
+        return int(self._syntax["byte_base"][0])
+
+    @property
     def overlong_line(self) -> int:
         """The number of the first line past the limit, or 0."""
         return int(self._progress["overlong_line"][0])

@@ -65,7 +65,8 @@ class TextLog:
 
     def _unfinished_line(self, line: bytes, parser: LineParser, recent: Frames) -> Frames:
         """The last line has no line break. Keep its frame unless it may have been cut inside the payload."""
-        longer, frame = parser.trial(line + b"1"), parser.parse(line + b"\n")
+        digit = b"1" if parser.byte_base == 16 else b"0"  # a lone 0 is half a hex byte, but a whole decimal one
+        longer, frame = parser.trial(line + digit), parser.parse(line + b"\n")
         if not len(frame):
             return frame
         half_a_byte = len(longer) and (longer.widened(FD_BYTES).payload != frame.widened(FD_BYTES).payload).any()
