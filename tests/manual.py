@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 from typer.main import get_command
 
@@ -17,4 +18,5 @@ def lines_of(page):
 
 
 def status_of(words):
-    return get_command(app).main(list(map(str, words)), standalone_mode=False) or 0
+    with patch("signal.signal"):  # the handlers stay pytest's
+        return get_command(app).main(list(map(str, words)), standalone_mode=False) or 0

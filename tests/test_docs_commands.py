@@ -44,7 +44,6 @@ def folder(tmp_path, clean, attacked_log, dbc_file, model_file):
 
 @pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.stem)
 def test_the_examples_run(page, folder, monkeypatch, capsys, few_drills):
-    monkeypatch.setattr("signal.signal", lambda *handler: None)
     monkeypatch.chdir(folder)
     for name, content in re.findall(r"`(\w+\.csv)`:\n\n```csv\n(.*?)```", page.read_text(), re.DOTALL):
         Path(name).write_text(content)

@@ -86,8 +86,7 @@ def run_fleet(serve, join):
 
 
 @pytest.mark.parametrize("page", REFERENCE, ids=lambda page: page.name)
-def test_each_synopsis_runs(page, folder, request, monkeypatch, few_drills):
-    monkeypatch.setattr("signal.signal", lambda *handler: None)
+def test_each_synopsis_runs(page, folder, request, few_drills):
     waiting = []
     for words in (each for line in lines_of(page) if "--data" not in line for each in examples(line)):
         if "--scenario" in words:
@@ -104,8 +103,7 @@ def test_each_synopsis_runs(page, folder, request, monkeypatch, few_drills):
             assert status_of(words) == (words[:2] == ["v2x", "scan"]), words
 
 
-def test_the_services_command_waits_for_its_bus(model_file, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("signal.signal", lambda *handler: None)
+def test_the_services_command_waits_for_its_bus(model_file, tmp_path, capsys):
     unit = (ROOT / "docs/watching.md").read_text().replace("\\\n", "")
     line = re.search(r"ExecStart=\S+ (.*)", unit)[1].replace("/etc/axlewatch/car.axle", str(model_file))
     with socket.create_server(("127.0.0.1", 0)) as siem:
