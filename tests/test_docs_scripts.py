@@ -29,7 +29,9 @@ LAST_FIGURE = {
 
 
 def output_of(*words, folder=ROOT):
-    done = subprocess.run([sys.executable, *words], cwd=folder, capture_output=True, text=True, timeout=600)
+    # A child of this process would inherit its peak memory, which the fuzzer holds against its limit.
+    line = ["sh", "-c", '"$@"; exit $?', "sh", sys.executable, *words]
+    done = subprocess.run(line, cwd=folder, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout + done.stderr
 
