@@ -24,7 +24,7 @@ type Record = Any  # one row of a Table; kernels reach its fields as attributes
 GOLDEN = -0x61C8864680B583EB  # 2**64 over the golden ratio, as a signed number
 _SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(r"^from (axlewatch[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @cache
