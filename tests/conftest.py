@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -10,10 +11,17 @@ from axlewatch.can.simulator import Attack, car_dbc, simulate
 from support import QUIET_BROWSER, write_log
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
+gc.set_threshold(500_000)  # as the command does: Numba and PyTorch make millions of objects that stay
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# The first three compile different kernels, so no two workers compile the same. Slow files must not come last.
+FIRST = ("can/checks/", "trust/", "can/formats/", "test_docs_", "evaluation/", "outputs/", "fleet/", "nets/", "real/")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [item.nodeid.startswith(f"tests/{start}") for start in FIRST], reverse=True)
 
 
 @pytest.fixture(scope="session")

@@ -90,9 +90,9 @@ def read_with_notices(path):
     return [row for batch in reader for row in rows(batch)], reader.notices
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=60, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (answer := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
+        time.sleep(pause)
     return answer

@@ -25,7 +25,7 @@ from axlewatch.outputs.explorer.subject import demo_subject, own_subject
 from axlewatch.pipeline.learning import Capture
 from explorer_controls import CONTROLS, work
 from serial_bus import AXLEWATCH
-from support import every, merged, sent, write_log
+from support import eventually, every, merged, sent, write_log
 
 OPEN = build_opener(ProxyHandler({})).open
 
@@ -39,13 +39,21 @@ def address():
         stop.set()
 
 
+@pytest.fixture(scope="module")
+def fleet(address):
+    """Waited for without a page, whose animation would take a core."""
+    eventually(lambda: "waiting" not in json.load(OPEN(f"{address}fleet")), seconds=400, pause=0.5)
+    return json.load(OPEN(f"{address}fleet"))
+
+
 @pytest.mark.parametrize("width", [1280, 360])
-def test_every_control_answers_to_the_keyboard_and_nothing_leaves_the_server(width, address, page):
+def test_every_control_answers_to_the_keyboard_and_nothing_leaves_the_server(width, address, fleet, page):
     asked = []
+    page.route("**/fleet", lambda route: route.fulfill(json={"waiting": True}), times=1)
     page.on("request", lambda request: asked.append(request.url))
     page.set_viewport_size({"width": width, "height": 800})
     page.goto(address)
-    page.wait_for_selector("#probes svg", timeout=400_000)
+    page.wait_for_selector("#probes svg")
     assert [control for control in CONTROLS if work(page, *control) is None] == []
     names = page.eval_on_selector_all("input, button", "all => all.map(each => each.name || each.id)")
     assert set(names) - {"attack", "window", "speed"} <= {
@@ -77,10 +85,10 @@ def test_the_frame_list_slows_and_pauses(address, page):
     assert play("1") == 0
 
 
-def test_the_playground_shows_what_the_defences_do(address, page):
+def test_the_playground_shows_what_the_defences_do(address, fleet, page):
     page.goto(address)
-    page.wait_for_selector("#probes svg", timeout=400_000)
-    adaptive = json.load(OPEN(f"{address}fleet"))["outcomes"]["adaptive"]
+    page.wait_for_selector("#probes svg")
+    adaptive = fleet["outcomes"]["adaptive"]
     assert (adaptive["fedavg"][4]["f1"] < 0.5, adaptive["trusted"][6]["f1"] > 0.9) == (True, True)
     assert page.locator("#probes circle").count() == len(adaptive["multi-krum"][4]["probes"]) == 2 + 7
 
