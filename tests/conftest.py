@@ -16,8 +16,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-# The first three compile different kernels, so no two workers compile the same. Slow files must not come last.
-FIRST = ("can/checks/", "trust/", "can/formats/", "test_docs_", "evaluation/", "outputs/", "fleet/", "nets/", "real/")
+# The workers start on files that compile different kernels, and end on quick ones.
+FIRST = (
+    *("can/formats/test_properties", "can/checks/", "trust/test_verdicts", "test_docs_", "evaluation/", "outputs/"),
+    *("fleet/", "nets/", "real/", "trust/", "v2x/", "cli/", "pipeline/", "assurance/"),
+)
 
 
 def pytest_collection_modifyitems(items):
