@@ -137,3 +137,8 @@ def test_the_plane_keeps_motion_true_far_from_its_origin(latitude, longitude, no
         messages[["vx", "vy"]][0].tolist(), abs=0.01
     )
     assert plane.degrees(messages["x"][0], messages["y"][0])[0] == pytest.approx(latitude + north, abs=1e-6)
+
+
+@pytest.mark.parametrize("speed", [10, -10])
+def test_a_car_that_goes_north_or_south_from_the_origin_replays_nothing(speed):
+    assert proofs(driving(7, speed=0, seconds=5, y=speed * np.arange(5), vy=speed)) == set()
