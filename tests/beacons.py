@@ -1,5 +1,10 @@
 """Ways to make V2X messages in tests."""
 
+import io
+import json
+import struct
+
+import dpkt
 import numpy as np
 import polars as pl
 
@@ -44,6 +49,37 @@ def bsm_frame(sender, millisecond, latitude, longitude, speed=500, heading=0, ac
     motion = (2, 3), (speed, 13), (heading, 15), (0, 8), (acceleration + 2000, 12), (0, 73)
     body = packed((0, 3), (5, 7), (sender, 32), (millisecond, 16), *where, *motion)
     return b"\0\x14" + bytes([len(body)]) + body
+
+
+def samples():
+    """By layout, a small log in which one sender is heard twice."""
+    frames = [bsm_frame(7, 1000 * second, 485_000_000 + 900 * second, 92_500_000) for second in (1, 2)]
+    wrapped, captures = [b"\x03\x80" + bytes([len(frame)]) + frame for frame in frames], {}
+    for writer in (dpkt.pcap.Writer, dpkt.pcapng.Writer):
+        capture = writer(captures.setdefault(writer, io.BytesIO()))
+        capture.writepkt(bytes(12) + b"\x88\xdc\x03\x00\x20" + bytes([len(wrapped[0])]) + wrapped[0], 1)
+        capture.writepkt(bytes(12) + b"\x08\x00\x45" + bytes(8) + b"\x11" + bytes(18) + frames[1], 2)
+    core = {"id": "00000007", "msgCnt": 5, "secMark": 1000, "speed": 10, "heading": 0}
+    xml = "".join(
+        f"<{name}>{value}</{name}>" for name, value in (core | {"lat": 485, "long": 92, "semiMajor": 9}).items()
+    )
+    ode = {"coreData": core | {"position": {"latitude": 48.5, "longitude": 9.25}}}
+    texts = {
+        "CSV": "time,receiver,sender,lat,lon,speed,heading\n1.5,a,7,48.5,9.25,10,0\n2.5,a,7,48.5001,9.25,10,0\n",
+        "V2X Hub": "bsmTmpId,transTime,X,Y,speed,heading\n7,1000,48.5,9.25,9,0\n7,2000,48.5,9.25,9,0\n",
+        "VeReMiAP": "type,rcvTime,sender,xpos,ypos,xspd,yspd\n3,1.5,7,1,2,3,0\n3,2.5,7,4,2,3,0\n",
+        "VeReMi": '{"type":2,"rcvTime":1.0,"pos":[9,9,0],"spd":[2,0,0]}\n'
+        + 2 * '{"type":3,"rcvTime":1.5,"sendTime":1.4,"sender":7,"pos":[1e0,2,0],"spd":[3,4,0],"RSSI":1e-9}\n',
+        "J2735 XML": 2 * f"<MessageFrame><coreData>{xml}<accelSet><long>0</long></accelSet></MessageFrame>\n",
+        "ODE JSON": 2
+        * (json.dumps({"metadata": {"recordGeneratedAt": "2027-01-01T00:00:01Z"}, "payload": {"data": ode}}) + "\n"),
+    }
+    return {name: text.encode() for name, text in texts.items()} | {
+        **dict(zip(("pcap", "pcapng"), (each.getvalue() for each in captures.values()), strict=True)),
+        "Wyoming": b"".join(
+            struct.pack("<B16xIHbH", 1, 1 + n, 0, 0, len(each)) + each for n, each in enumerate(wrapped)
+        ),
+    }
 
 
 def scanned(*parts, pool=False, court=None):

@@ -1,6 +1,6 @@
-"""A coverage-guided fuzz run over the log readers. It needs the extra `dev`, and Linux.
+"""A coverage-guided fuzz run over the log readers and the V2X scan. It needs the extra `dev`, and Linux.
 
-    python tests/fuzz.py text|blf|pcap|mf4|packing [libFuzzer options, such as -max_total_time=600]
+    python tests/fuzz.py text|blf|pcap|mf4|parquet|packing|v2x [libFuzzer options, such as -max_total_time=600]
 
 The fuzzer cannot see into compiled code, so each kernel first runs as plain Python on copies, to guide it. The
 compiled kernel then runs with its array bounds checked, and only that run can fail.
@@ -23,12 +23,13 @@ if "NUMBA_BOUNDSCHECK" not in os.environ:  # else the cache is one that checks b
 import atheris  # noqa: E402
 import numpy as np  # noqa: E402
 
-from axlewatch import Frames, InputError, LogReader  # noqa: E402
+from axlewatch import Frames, InputError, LogReader, v2x_scan  # noqa: E402
 from axlewatch.can.frames import FD  # noqa: E402
+from beacons import samples  # noqa: E402
 from log_formats import BINARY, FORMATS, written  # noqa: E402
 from support import merged, sent  # noqa: E402
 
-LOG = Path(SCRATCH.name, "log")
+LOG, READERS = Path(SCRATCH.name, "log"), ("axlewatch.can.formats.", "axlewatch.v2x.formats.")
 
 
 class Rows:
@@ -50,9 +51,12 @@ class Rows:
 def guided(kernel):
     plain = atheris.instrument_func(kernel.py_func)
 
+    def copy_of(array):
+        return Rows(array) if array.dtype.names else array.astype(float if array.dtype.kind == "f" else int)
+
     def both(*arrays):
         with contextlib.suppress(ArithmeticError, IndexError), np.errstate(all="ignore"):  # Python's integers differ
-            plain(*(Rows(array) if array.dtype.names else array.astype(int) for array in arrays))
+            plain(*map(copy_of, arrays))
         return kernel(*arrays)
 
     return both
@@ -60,7 +64,7 @@ def guided(kernel):
 
 def instrument():
     for name, module in list(sys.modules.items()):
-        for key, value in vars(module).items() if name.startswith("axlewatch.can.formats.") else ():
+        for key, value in vars(module).items() if name.startswith(READERS) else ():
             if hasattr(value, "py_func"):
                 setattr(module, key, guided(value))
             elif getattr(value, "__module__", "") == name:
@@ -77,6 +81,12 @@ def read(content):
         assert frames.bus.max() < len(frames.buses)
 
 
+def scan(content):
+    LOG.write_bytes(content)
+    with contextlib.suppress(InputError):
+        v2x_scan(LOG)
+
+
 def seeds(target, folder):
     (work := folder / "work").mkdir()
     for name, form in FORMATS.items():
@@ -91,12 +101,15 @@ def seeds(target, folder):
 
 if __name__ == "__main__":
     (corpus := Path(SCRATCH.name, "corpus")).mkdir()
-    for number, seed in enumerate(seeds(sys.argv[1], Path(SCRATCH.name))):
+    fuzzed, first = (
+        (scan, samples().values()) if sys.argv[1] == "v2x" else (read, seeds(sys.argv[1], Path(SCRATCH.name)))
+    )
+    for number, seed in enumerate(first):
         (corpus / str(number)).write_bytes(seed)
-        read(seed)
+        fuzzed(seed)
     for name in ("blf", "pcap", "mf4 unfinished"):  # Numba cannot compile instrumented code
         read(written(name, sent(1, 1.0), Path(SCRATCH.name)).read_bytes())
     read(b"(1.0) can0 123#00\n")
     instrument()
-    atheris.Setup([sys.argv[0], str(corpus), "-timeout=20", "-rss_limit_mb=2000", "-seed=1", *sys.argv[2:]], read)
+    atheris.Setup([sys.argv[0], str(corpus), "-timeout=20", "-rss_limit_mb=2000", "-seed=1", *sys.argv[2:]], fuzzed)
     atheris.Fuzz()

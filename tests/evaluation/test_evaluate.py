@@ -44,6 +44,7 @@ LAYOUTS = {
         lambda t, i, d, y: f"{t:.6f},{i:X},{8 * len(d)},{d.hex()},{y}",
     ),
     "a user's": (["Label;Time;ID;Data"], lambda t, i, d, y: f"{'spoof' if y else 'normal'};{t:.6f};0x{i:x};{d.hex()}"),
+    "quoted": (["Note,Time,ID,Data,Label"], lambda t, i, d, y: f'"a, ""b""",{t:.6f},0x{i:x},{d.hex()},"{y}"'),
 }
 
 

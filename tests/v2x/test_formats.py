@@ -14,7 +14,8 @@ from axlewatch.v2x.formats.envelopes import from_packet
 from axlewatch.v2x.formats.fields import UnreadableError
 from axlewatch.v2x.formats.reader import logs_in
 from axlewatch.v2x.messages import OUT_OF_RANGE, sender_text
-from beacons import bsm_frame
+from axlewatch.v2x.plane import Plane
+from beacons import bsm_frame, proofs, samples
 
 
 def read(path, **options):
@@ -75,6 +76,13 @@ def test_any_text_keeps_its_lines(text):
     assert (len(lines), lines[-1, 0]) == (text.count("\n") + 2, 2)
 
 
+@pytest.mark.parametrize(("layout", "content"), samples().items(), ids=samples())
+def test_a_layout_is_known_by_its_content(layout, content, tmp_path):
+    (tmp_path / "log").write_bytes(content)
+    [log] = logs_in(tmp_path / "log", notices := [])
+    assert (log.format, len(log.messages), notices) == (layout.replace("pcapng", "pcap"), 2, [])
+
+
 def test_a_veremi_log_with_a_broken_line(tmp_path):
     fix = '{"type":2,"rcvTime":1.0,"pos":[10,20,0],"spd":[2,0,0]}\r\n\r\n'
     beacon = (
@@ -123,12 +131,21 @@ def test_a_table_as_users_save_it(text, options, tmp_path):
     assert (notices, clean["vx"][0]) == ([], 10)
 
 
+@pytest.mark.parametrize("speed", ["1000", "1e308", "inf"])
+def test_an_impossible_speed_is_found_however_large(speed, tmp_path):
+    (path := tmp_path / "table").write_text(f"time,sender,lat,lon,speed,heading\n1.5,7,48.5,9.25,{speed},0\n")
+    [log] = logs_in(path, [])
+    Plane().project(log.messages)
+    assert proofs(log.messages) == {(7, "limits")}
+
+
 def test_a_bad_table(tmp_path):
     (path := tmp_path / "table").write_text(TABLE + "12,7,north,9,1,1\n13,7,48,5,9,1,1\n")
     assert read(path)[1] == [f"{path}: left out 2: broken lines, first at line 4"]
     for text, cause in (
         ("a,b,c\n1,2,3", "name the sender"),
         ("sender,a,b\n1,2,3", "needs columns"),
+        ("bsmTmpId,X,Y\n1,2,3", "needs columns"),
         (TABLE.replace("10.5", "1.7e12"), "--time-unit"),
     ):
         path.write_text(text)

@@ -45,7 +45,7 @@ _VEREMI_AP = (
 )
 _SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _METRES_A_SECOND = {"m/s": 1, "km/h": 1 / 3.6, "mph": 0.44704}
-_HEAD_LINES, _TENTH_MICRODEGREES = 20, 1e7
+_HEAD_LINES, _TENTH_MICRODEGREES, _BOUNDLESS = 20, 1e7, 1e9
 
 
 def plain(name: str) -> str:
@@ -114,9 +114,8 @@ def read(data: bytes, into: Gathering, options: Columns) -> tuple[str, Table, li
         return "VeReMiAP", veremi.messages_in(lines, into, cells.first_line), []
     is_hub = _V2X_HUB["sender"] in cells.titles and not given
     usual = {role: next((n for n in names.split() if n in cells.titles), "") for role, names in _NAMES.items()}
-    titles = {role: title for role, title in usual.items() if title not in given.values()} | (
-        _V2X_HUB if is_hub else given
-    )
+    named = {role: title for role, title in _V2X_HUB.items() if title in cells.titles} if is_hub else given
+    titles = {role: title for role, title in usual.items() if title not in given.values()} | named
     if (
         not titles.get("time")
         or not titles.get("sender")
@@ -140,6 +139,8 @@ def _messages(
             value[role][value[role] == unavailable] = np.nan
         known = np.isfinite(value["time"])
         value["time"][known] = np.unwrap(cells.numbers(titles["time"])[known] / 1000, period=60)
+    for role in ("speed", "vx", "vy"):  # turning an infinite speed would make it unknown, and so unchecked
+        value[role] = value[role].clip(-_BOUNDLESS, _BOUNDLESS)
     geodetic = bool(titles.get("lat") and titles.get("lon"))
     for prefix in ("", "own_"):
         place = (
