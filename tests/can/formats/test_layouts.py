@@ -171,3 +171,15 @@ def test_a_base_that_turns_out_wrong_is_an_error(tmp_path):
 def test_a_spreadsheet_error_is_no_comment(tmp_path):
     (path := tmp_path / "log").write_text("time,id,data\n0.1,1A0,00\n# a remark\n#N/A,1A0,00\n0.3,1A0,00\n")
     assert "1 line could not be read as table (line 4)" in read_with_notices(path)[1][0]
+
+
+def test_a_header_counts_for_more_than_rows_that_fit_another_layout(tmp_path):
+    (path := tmp_path / "log").write_text("time,dlc,id,data\n1.0,1,01,AA\n2.0,1,01,AA\n3.0,1A0,1,BB\n")
+    frames, [notice] = read_with_notices(path)
+    assert (len(frames), "(line 4)" in notice) == (2, True)
+
+
+def test_a_table_without_payloads_does_not_pass_for_empty_frames(tmp_path):
+    (path := tmp_path / "log").write_text("1.5,can0,1A0,0,\n2.5,can0,1A0,0,\n")
+    with pytest.raises(InputError, match="not a CAN log"):
+        read_frames(path)
