@@ -33,7 +33,7 @@ from axlewatch.v2x.tracker import Tracker
 
 SCHEDULE = Schedule(epochs=5, batch=256, rate=0.006)
 MOST_SAMPLES = 150_000
-FALSE_RATE = 0.0003  # of the held-out honest messages; a third of what is promised for new ones
+FALSE_RATE = 0.0003  # of the held-out honest messages; new senders pass the threshold several times as often
 _HELD_OUT_EVERY, _FEWEST, _FINEST = 4, 200, 0.25
 
 
