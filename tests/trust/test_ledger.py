@@ -98,12 +98,12 @@ def test_one_writer_with_its_own_private_key(tmp_path):
 
 
 WRITER = """
-import itertools, sys, pathlib
+import itertools, os, sys, pathlib
 from axlewatch.core.ledger.writing import Event, Ledger
 ledger = Ledger(pathlib.Path(sys.argv[1]))
 for number in itertools.count():
     ledger.append([Event("test", f"{sys.argv[2]} {number}", 0, {})] * 40)
-    print(sys.argv[2], number, flush=True)
+    os.write(1, f"{sys.argv[2]} {number}\\n".encode())  # in one piece, or the kill could cut it
 """
 
 
