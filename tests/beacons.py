@@ -15,6 +15,8 @@ from axlewatch.v2x.checks import CHECKS
 from axlewatch.v2x.messages import MESSAGE, Log, blank
 from axlewatch.v2x.tracker import Tracker
 
+MESSAGE_FRAME, UNSECURED, WSMP = b"\0\x14", b"\x03\x80", b"\x03\x00\x20"
+
 
 def driving(sender, x=0.0, y=50.0, speed=15.0, seconds=20, start=0.0, every=1.0, **fields):
     """Eastwards, heard by a receiver at the origin."""
@@ -48,17 +50,26 @@ def bsm_frame(sender, millisecond, latitude, longitude, speed=500, heading=0, ac
     where = (latitude + 900_000_000, 31), (longitude + 1_799_999_999, 32), (0, 16), (20, 8), (0, 24)
     motion = (2, 3), (speed, 13), (heading, 15), (0, 8), (acceleration + 2000, 12), (0, 73)
     body = packed((0, 3), (5, 7), (sender, 32), (millisecond, 16), *where, *motion)
-    return b"\0\x14" + bytes([len(body)]) + body
+    return enveloped(MESSAGE_FRAME, body)
+
+
+def enveloped(header, content):
+    return header + bytes([len(content)]) + content
+
+
+def _captured(writer, packets):
+    capture = writer(stream := io.BytesIO())
+    for second, packet in enumerate(packets, 1):
+        capture.writepkt(bytes(12) + packet, second)
+    return stream.getvalue()
 
 
 def samples():
     """By layout, a small log in which one sender is heard twice."""
     frames = [bsm_frame(7, 1000 * second, 485_000_000 + 900 * second, 92_500_000) for second in (1, 2)]
-    wrapped, captures = [b"\x03\x80" + bytes([len(frame)]) + frame for frame in frames], {}
-    for writer in (dpkt.pcap.Writer, dpkt.pcapng.Writer):
-        capture = writer(captures.setdefault(writer, io.BytesIO()))
-        capture.writepkt(bytes(12) + b"\x88\xdc\x03\x00\x20" + bytes([len(wrapped[0])]) + wrapped[0], 1)
-        capture.writepkt(bytes(12) + b"\x08\x00\x45" + bytes(8) + b"\x11" + bytes(18) + frames[1], 2)
+    wrapped = [enveloped(UNSECURED, frame) for frame in frames]
+    in_udp = b"\x08\x00\x45" + bytes(8) + b"\x11" + bytes(18) + frames[1]
+    packets = b"\x88\xdc" + enveloped(WSMP, wrapped[0]), in_udp
     core = {"id": "00000007", "msgCnt": 5, "secMark": 1000, "speed": 10, "heading": 0}
     xml = "".join(
         f"<{name}>{value}</{name}>" for name, value in (core | {"lat": 485, "long": 92, "semiMajor": 9}).items()
@@ -75,7 +86,8 @@ def samples():
         * (json.dumps({"metadata": {"recordGeneratedAt": "2027-01-01T00:00:01Z"}, "payload": {"data": ode}}) + "\n"),
     }
     return {name: text.encode() for name, text in texts.items()} | {
-        **dict(zip(("pcap", "pcapng"), (each.getvalue() for each in captures.values()), strict=True)),
+        "pcap": _captured(dpkt.pcap.Writer, packets),
+        "pcapng": _captured(dpkt.pcapng.Writer, packets),
         "Wyoming": b"".join(
             struct.pack("<B16xIHbH", 1, 1 + n, 0, 0, len(each)) + each for n, each in enumerate(wrapped)
         ),

@@ -15,7 +15,7 @@ from axlewatch.v2x.formats.fields import UnreadableError
 from axlewatch.v2x.formats.reader import logs_in
 from axlewatch.v2x.messages import OUT_OF_RANGE, sender_text
 from axlewatch.v2x.plane import Plane
-from beacons import bsm_frame, proofs, samples
+from beacons import UNSECURED, WSMP, bsm_frame, enveloped, proofs, samples
 
 
 def read(path, **options):
@@ -33,9 +33,9 @@ def read(path, **options):
 )
 def test_a_bsm_in_each_envelope(sender, latitude, longitude, speed, depth):
     data = bsm_frame(sender, 59_900, latitude, longitude, speed, 7200)
-    data = b"\x03\x80" + bytes([len(data)]) + data if depth else data
+    data = enveloped(UNSECURED, data) if depth else data
     data = b"\x03\x81\x00\x40" + data + bytes(70) if depth > 1 else data
-    row = from_packet(b"\x03\x00\x20" + bytes([len(data)]) + data if depth > 2 else data, 120.05)
+    row = from_packet(enveloped(WSMP, data) if depth > 2 else data, 120.05)
     assert sender_text(row["sender"], {}) == f"{sender:08X}"
     assert [row[name] for name in ("sent", "y", "x", "vx")] == pytest.approx(
         [119.9, latitude / 1e7, longitude / 1e7, speed / 50]
